@@ -2,10 +2,12 @@
 
 set(PATHSUM_HOST_SOURCES
   core/backends.cpp
+  core/buffer.cpp
   core/call.cpp
   core/isa.cpp
   core/message.cpp
   core/parallel.cpp
+  core/text.cpp
   core/thread_pool.cpp
   core/workspace.cpp
   loss/batch.cpp
@@ -32,10 +34,17 @@ foreach(kind HOST SIMD CUDA NO_CUDA)
   list(TRANSFORM PATHSUM_${kind}_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/src/)
 endforeach()
 
+# These have no vector or GPU code, so the tests' emulated library shares their objects.
+file(GLOB automata_sources CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/src/fsa/*.cpp ${PROJECT_SOURCE_DIR}/src/io/*.cpp ${PROJECT_SOURCE_DIR}/src/lang/*.cpp)
+add_library(pathsum_automata OBJECT ${automata_sources})
+pathsum_enable_warnings(pathsum_automata)
+target_include_directories(pathsum_automata PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+
 # Everything but the GPU back end. With PORTABLE, every vector width runs on any CPU.
 function(pathsum_add_host_library target)
   cmake_parse_arguments(PARSE_ARGV 1 with PORTABLE "" "")
-  add_library(${target} STATIC ${PATHSUM_HOST_SOURCES})
+  add_library(${target} STATIC ${PATHSUM_HOST_SOURCES} $<TARGET_OBJECTS:pathsum_automata>)
   pathsum_enable_warnings(${target})
   pathsum_add_simd_sources(${target} ${with_PORTABLE} ${PATHSUM_SIMD_SOURCES})
   if(with_PORTABLE)

@@ -1,11 +1,12 @@
 // What pathsum throws. A message gives the operation, the place, the value and the remedy.
 #pragma once
 
+#include <filesystem>
 #include <stdexcept>
 
 namespace pathsum {
 
-/// A wrong argument. ValueError in Python.
+/// A wrong argument, or a file with wrong contents. ValueError in Python.
 class ArgumentError : public std::invalid_argument {
  public:
   using std::invalid_argument::invalid_argument;
@@ -15,6 +16,12 @@ class ArgumentError : public std::invalid_argument {
 class TypeError : public ArgumentError {
  public:
   using ArgumentError::ArgumentError;
+};
+
+/// A file could not be opened, read or written. OSError in Python.
+class FileError : public std::filesystem::filesystem_error {
+ public:
+  using std::filesystem::filesystem_error::filesystem_error;
 };
 
 /// The work does not fit `memory_limit`, the machine's memory or a stated limit.

@@ -35,12 +35,6 @@ constexpr nb::dlpack::dtype dlpack_type(DType dtype) {
   return kDlpackTypes.at(static_cast<std::size_t>(dtype));
 }
 
-template <class Owned>
-nb::capsule owner_of(Owned owned) {
-  return {new Owned(std::move(owned)),
-          [](void* pointer) noexcept { delete static_cast<Owned*>(pointer); }};
-}
-
 std::vector<std::size_t> shape_of(const Input& array) {
   return {array.shape_ptr(), array.shape_ptr() + array.ndim()};
 }

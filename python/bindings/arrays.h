@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "core/message.h"
 #include "pathsum/array.h"
@@ -20,6 +21,20 @@ namespace nb = nanobind;
 // With no type or layout to convert to, nanobind never makes a copy.
 using Input = nb::ndarray<nb::ro>;
 using Output = nb::ndarray<>;
+
+/// Keeps `owned` alive for as long as an array needs it.
+template <class Owned>
+nb::capsule owner_of(Owned owned) {
+  return {new Owned(std::move(owned)),
+          [](void* pointer) noexcept { delete static_cast<Owned*>(pointer); }};
+}
+
+template <class T>
+nb::ndarray<nb::numpy, T> to_numpy(std::vector<T>&& values) {
+  T* data = values.data();
+  const std::size_t size = values.size();
+  return {data, {size}, owner_of(std::move(values))};
+}
 
 DType dtype_from_dlpack(nb::dlpack::dtype dtype, const char* name);
 Device device_from_dlpack(int type, int index, const char* name);

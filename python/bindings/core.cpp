@@ -24,6 +24,15 @@ void translate(const std::exception_ptr& error, void*) {
   } catch (const LimitError& limit) {
     const nb::object type = nb::module_::import_("pathsum._errors").attr("LimitError");
     PyErr_SetString(type.ptr(), limit.what());
+  } catch (const FileError& failure) {
+    const nb::object path = nb::steal(PyUnicode_DecodeFSDefault(failure.path1().c_str()));
+    const nb::tuple arguments =
+        nb::make_tuple(failure.code().value(), failure.code().message(), path);
+    PyErr_SetObject(PyExc_OSError, arguments.ptr());
+  } catch (const ArgumentError& wrong) {
+    // It may name a file, whose name need not be UTF-8.
+    const nb::object text = nb::steal(PyUnicode_DecodeFSDefault(wrong.what()));
+    PyErr_SetObject(PyExc_ValueError, text.ptr());
   }
 }
 
@@ -88,6 +97,13 @@ Warnings run(const Resources& resources, const std::function<void(const Context&
   return warnings;
 }
 
+void raise_warnings(const Warnings& warnings) {
+  for (const std::string& text : warnings) {
+    nb::module_::import_("pathsum._errors")
+        .attr("warn")(nb::steal(PyUnicode_DecodeFSDefault(text.c_str())));
+  }
+}
+
 void bind_core(nb::module_& module) {
   nb::register_exception_translator(translate);
   module.attr("__version__") = PATHSUM_VERSION;
@@ -106,6 +122,14 @@ void bind_core(nb::module_& module) {
   });
   bind_arrays(module);
   bind_losses(module);
+  bind_fsa(module);
+  bind_algebra(module);
+  bind_paths(module);
+  bind_optimize(module);
+  bind_fsa_files(module);
+  bind_ngram(module);
+  bind_lexicon(module);
+  bind_graphs(module);
 }
 
 }  // namespace pathsum::python

@@ -8,8 +8,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <tuple>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "pathsum/context.h"
@@ -25,7 +28,30 @@ using Warnings = std::vector<std::string>;
 /// Runs `operation` without the GIL, stopping it on Ctrl-C. Python raises the warnings afterwards.
 Warnings run(const Resources& resources, const std::function<void(const Context&)>& operation);
 
+void raise_warnings(const Warnings& warnings);
+
+/// As `run`, but it raises the warnings itself, and returns what `operation` does.
+template <class Operation>
+auto compute(const Resources& resources, Operation operation) {
+  using Result = std::invoke_result_t<Operation, const Context&>;
+  if constexpr (std::is_void_v<Result>) {
+    raise_warnings(run(resources, operation));
+  } else {
+    std::optional<Result> result;
+    compute(resources, [&](const Context& context) { result.emplace(operation(context)); });
+    return std::move(*result);
+  }
+}
+
 void bind_core(nb::module_& module);
 void bind_losses(nb::module_& module);
+void bind_fsa(nb::module_& module);
+void bind_algebra(nb::module_& module);
+void bind_paths(nb::module_& module);
+void bind_optimize(nb::module_& module);
+void bind_fsa_files(nb::module_& module);
+void bind_ngram(nb::module_& module);
+void bind_lexicon(nb::module_& module);
+void bind_graphs(nb::module_& module);
 
 }  // namespace pathsum::python

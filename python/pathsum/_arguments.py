@@ -83,3 +83,16 @@ def as_lists(name: str, values: Any) -> Any:
         raise ValueError(f"{name} mixes lists and single numbers; give a list for each utterance")
     width = max(widths)
     return [row + [-1] * (width - len(row)) for row in items]
+
+
+def host_resources(memory_limit: float | None = None, threads: int | None = None) -> Resources:
+    return Resources(thread_count(threads), byte_count(memory_limit))
+
+
+def choice(operation: str, name: str, value: Any, *choices: str) -> str:
+    if not isinstance(value, str) or value not in choices:
+        *others, last = map(repr, choices)
+        raise ValueError(
+            f"{operation}: {name} is {value!r}, but must be {', '.join(others)} or {last}"
+        )
+    return value

@@ -29,7 +29,7 @@ def warn_once_of_host_fallback(is_cuda: bool) -> None:
         )
 
 
-def _is_tensor(array: Any) -> bool:
+def is_tensor(array: Any) -> bool:
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
 
 
@@ -38,7 +38,7 @@ def _is_bfloat16(array: Any) -> bool:
 
 
 def _is_on_cuda(array: Any) -> bool:
-    if _is_tensor(array):
+    if is_tensor(array):
         from ._tensors import is_on_cuda
 
         return is_on_cuda(array)
@@ -51,7 +51,7 @@ def _is_on_gpu(array: Any) -> bool:
 
 
 def _is_on_host(array: Any) -> bool:
-    if _is_tensor(array):
+    if is_tensor(array):
         return bool(array.is_cpu)
     return array.__dlpack_device__()[0] in _HOST_DEVICES
 
@@ -64,8 +64,8 @@ def _library_of(array: Any) -> Any:
     return library if hasattr(library, "from_dlpack") else np
 
 
-def _to_host(array: Any) -> Any:
-    if _is_tensor(array):
+def to_host(array: Any) -> Any:
+    if is_tensor(array):
         return array.detach().cpu()
     return np.from_dlpack(array, device="cpu")
 
@@ -110,12 +110,12 @@ class Place:
         self._is_detour = not self._is_gpu and not _is_on_host(scores)
         if self._is_detour:
             warn_once_of_host_fallback(_is_on_cuda(scores))
-        self.scores = _to_host(scores) if self._is_detour else scores
+        self.scores = to_host(scores) if self._is_detour else scores
         self.shape, self._dtype = _core.describe_array(self.lend(self.scores), "log_probs")
 
     def resources(self, threads: int | None, memory_limit: float | None) -> Resources:
         count, limit = _arguments.thread_count(threads), _arguments.byte_count(memory_limit)
-        if not _is_tensor(self.scores):
+        if not is_tensor(self.scores):
             return Resources(count, limit)
         from ._tensors import resources_for
 
@@ -125,11 +125,11 @@ class Place:
         """The array in a form that the core can view."""
         if array is None:
             return None
-        if _is_tensor(array):
+        if is_tensor(array):
             from ._tensors import lend
 
-            same_stream = _is_tensor(self.scores) and array.device == self.scores.device
-            return lend(array if same_stream else _to_host(array))
+            same_stream = is_tensor(self.scores) and array.device == self.scores.device
+            return lend(array if same_stream else to_host(array))
         if isinstance(array, np.ndarray):
             if not _is_bfloat16(array):
                 return array
@@ -137,14 +137,14 @@ class Place:
         if _is_on_host(array):
             return array
         if not _is_on_gpu(array):
-            return _to_host(array)
+            return to_host(array)
         return array.__dlpack__(stream=self.resources(None, None).stream or _DEFAULT_STREAM)
 
     def empty(self, shape: tuple[int, ...], *, for_losses: bool) -> Any:
         """An array of the scores' type or, `for_losses`, of the type that losses have."""
         scores = self.scores
         name = "float32" if for_losses and self._dtype != "float64" else self._dtype
-        if _is_tensor(scores):
+        if is_tensor(scores):
             return scores.new_empty(shape, dtype=getattr(sys.modules["torch"], name))
         if isinstance(scores, np.ndarray):
             return np.empty(shape, name if for_losses else scores.dtype)
@@ -155,7 +155,7 @@ class Place:
         given = self._given
         if result is None or isinstance(given, np.ndarray):
             return result
-        if _is_tensor(given):
+        if is_tensor(given):
             return result.to(given.device)
         library = _library_of(given)
         if self._is_detour:

@@ -1,10 +1,17 @@
-"""The extension module. An `_Array` is a DLPack capsule, or any object that can give one."""
+"""The extension module. `_stubs` has a file for each of its other parts."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-_Array: TypeAlias = Any
-_Resources: TypeAlias = tuple[int, int, int, Callable[[int], _Array] | None]
+from ._stubs.algebra import *
+from ._stubs.common import _Array, _Resources
+from ._stubs.fsa import *
+from ._stubs.fsa_files import *
+from ._stubs.graphs import *
+from ._stubs.lexicon import *
+from ._stubs.ngram import *
+from ._stubs.optimize import *
+from ._stubs.paths import *
+
 _Transcripts: TypeAlias = tuple[_Array, _Array | None, _Array | None]  # ids, their lengths, frames
 _Options: TypeAlias = tuple[int, bool, _Array | None, bool]  # blank, from_logits, priors, check
 _Tape: TypeAlias = tuple[_Array, _Array]

@@ -17,6 +17,7 @@ class Call {
   /// Validates the context, which must outlive this.
   Call(const char* operation, const Context& context);
 
+  const char* operation() const { return operation_; }
   const Context& context() const { return context_; }
 
   /// The most threads that the call may use, at least 1.

@@ -1,0 +1,243 @@
+"""The automaton."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _arguments, _core
+from ._arc_maps import ArcMap
+from ._arc_rows import Finals, arc_rows
+from ._arguments import host_resources
+from ._arrays import Place, as_array, is_tensor, to_host, warn_once_of_host_fallback
+from ._symbols import Symbols, SymbolsLike, core_symbols
+
+EPSILON: int = _core.EPSILON
+"""The label of an arc that consumes nothing."""
+FINAL: int = _core.FINAL
+"""The label of each arc into an automaton's last state, and of no other."""
+
+
+def _gpu_index(device: Any) -> int | None:
+    found = re.fullmatch(r"cpu(?::0)?|cuda(?::(\d{1,4}))?", str(device))
+    if found is None:
+        raise ValueError(f"Fsa.to: device is {device!r}, but must be 'cpu', 'cuda' or 'cuda:N'")
+    if found[0].startswith("cpu"):
+        return None
+    if not _core.HAS_CUDA:
+        warn_once_of_host_fallback(True)
+        return None
+    if found[1] is None and "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized():
+        return int(sys.modules["torch"].cuda.current_device())
+    return int(found[1] or 0)
+
+
+class Fsa:
+    """An immutable weighted acceptor or transducer, or a batch of them.
+
+    Scores are natural-log probabilities: larger is better. State 0 starts. The last state is the
+    only final one, so a final weight is an arc into it, labelled `FINAL`.
+
+    Args:
+        arcs: Each `(source, destination, label, score)` or, for a transducer,
+            `(source, destination, label, output, score)`. They are sorted by source, and otherwise
+            keep their order.
+        finals: The final states, or a mapping of them to their scores. This adds the last state
+            and the arcs into it. Leave it out if `arcs` has those.
+        input_symbols: Names for the labels.
+        output_symbols: Names for a transducer's outputs.
+    """
+
+    __module__ = "pathsum"
+
+    _fsa: _core.Fsa
+    _tensor: Any = None
+    """The scores, if they are a PyTorch tensor. Those in `_fsa` may then be out of date."""
+    _arc_maps: tuple[ArcMap, ...] | None = None
+
+    def __init__(
+        self,
+        arcs: Iterable[Sequence[float]] = (),
+        finals: Finals | None = None,
+        *,
+        input_symbols: SymbolsLike | None = None,
+        output_symbols: SymbolsLike | None = None,
+        memory_limit: float | None = None,
+    ) -> None:
+        fsa = _core.Fsa.from_arcs(*arc_rows(arcs, finals), host_resources(memory_limit))
+        self._fsa = fsa.with_symbols(core_symbols(input_symbols), core_symbols(output_symbols))
+
+    @classmethod
+    def _of(cls, fsa: _core.Fsa, tensor: Any = None) -> "Fsa":
+        made = cls.__new__(cls)
+        made._fsa, made._tensor = fsa, tensor
+        return made
+
+    def _current(self) -> _core.Fsa:
+        """The core's automaton, with the scores as they are now: an optimiser may change them."""
+        return self._fsa if self._tensor is None else self._rescored(self._tensor)
+
+    def _rescored(self, scores: Any) -> _core.Fsa:
+        on_host = scores if isinstance(scores, np.ndarray) else to_host(scores)
+        return self._fsa.with_scores(Place(on_host).lend(on_host), host_resources(np.inf))
+
+    @classmethod
+    def batch(
+        cls,
+        members: Iterable["Fsa"],
+        *,
+        memory_limit: float | None = None,
+        threads: int | None = None,
+    ) -> "Fsa":
+        """Joins automata, or batches, into one batch. It is of transducers if any member is one."""
+        members = [checked("Fsa.batch", "a member", member) for member in members]
+        resources = host_resources(memory_limit, threads)
+        joined = _core.Fsa.batch([member._current() for member in members], resources)
+        if all(member._tensor is None for member in members):
+            return cls._of(joined)
+        from .torch._arc_scores import end_to_end
+
+        return cls._of(joined, end_to_end([member.scores for member in members]))
+
+    @property
+    def is_batch(self) -> bool:
+        return self._fsa.is_batch
+
+    @property
+    def is_transducer(self) -> bool:
+        return self._fsa.is_transducer
+
+    @property
+    def num_states(self) -> int:
+        """Over the whole batch, with each automaton's last state."""
+        return self._fsa.num_states
+
+    @property
+    def num_arcs(self) -> int:
+        """Over the whole batch, with the final arcs."""
+        return self._fsa.num_arcs
+
+    @property
+    def device(self) -> str:
+        return "cpu" if self._fsa.gpu is None else f"cuda:{self._fsa.gpu}"
+
+    @property
+    def input_symbols(self) -> Symbols | None:
+        return Symbols._of(self._fsa.input_symbols) or None
+
+    @property
+    def output_symbols(self) -> Symbols | None:
+        """An acceptor's are its input symbols."""
+        return Symbols._of(self._fsa.output_symbols) or None
+
+    def _column(self, index: int) -> NDArray[np.int32]:
+        words: NDArray[np.int32] = self._fsa.arrays()[0]
+        return words[index::4]
+
+    @property
+    def sources(self) -> NDArray[np.int32]:
+        """For each arc. Like the other arrays, it is read-only and on the host."""
+        return self._column(0)
+
+    @property
+    def destinations(self) -> NDArray[np.int32]:
+        return self._column(1)
+
+    @property
+    def labels(self) -> NDArray[np.int32]:
+        return self._column(2)
+
+    @property
+    def outputs(self) -> NDArray[np.int32]:
+        """An acceptor's are its labels."""
+        return self._fsa.arrays()[1] if self.is_transducer else self.labels
+
+    @property
+    def scores(self) -> Any:
+        """For each arc: a float32 array, or a tensor if `with_scores` was given one."""
+        return self._column(3).view(np.float32) if self._tensor is None else self._tensor
+
+    @property
+    def arc_maps(self) -> tuple[ArcMap, ...]:
+        """For each operand of the call that made this, which of its arcs made each of these."""
+        if self._arc_maps is None:
+            raise AttributeError("this Fsa has no arc maps; make it with arc_maps=True")
+        return self._arc_maps
+
+    def with_scores(self, scores: Any) -> "Fsa":
+        """The same automaton with other scores, one for each arc.
+
+        A PyTorch tensor is kept as it is, so `total_score` can be differentiated in it, and sees
+        changes made to it in place.
+        """
+        scores = as_array("scores", scores)
+        if len(scores.shape) != 1:
+            raise ValueError(
+                f"Fsa.with_scores: scores has shape {list(scores.shape)}, but must be "
+                f"[{self.num_arcs}]"
+            )
+        is_kept = is_tensor(scores) and scores.is_floating_point()
+        return self._of(self._rescored(scores), scores if is_kept else None)
+
+    def with_symbols(
+        self, input_symbols: SymbolsLike | None = None, output_symbols: SymbolsLike | None = None
+    ) -> "Fsa":
+        """The same automaton with these tables, and no others."""
+        named = self._fsa.with_symbols(core_symbols(input_symbols), core_symbols(output_symbols))
+        return self._of(named, self._tensor)
+
+    def to(self, device: Any) -> "Fsa":
+        """The same automaton on "cpu", "cuda" or "cuda:N", which may be a `torch.device`."""
+        moved = self._of(self._fsa.to(_gpu_index(device), host_resources()))
+        if self._tensor is not None:
+            moved._tensor = self._tensor.to(str(device))
+        return moved
+
+    def __len__(self) -> int:
+        if not self.is_batch:
+            raise TypeError("this Fsa is a single automaton, not a batch; see Fsa.batch")
+        return self._fsa.size
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: int | slice) -> "Fsa":
+        if isinstance(index, slice):
+            return self.batch(self[member] for member in range(len(self))[index])
+        index = _arguments.integer("index", index)
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"there is no automaton {index} in a batch of {len(self)}")
+        index %= len(self)
+        member = self._of(self._fsa.member(index))
+        if self._tensor is not None:
+            _, _, state_offsets, arc_offsets = self._fsa.arrays()
+            first = int(arc_offsets[state_offsets[index]])
+            member._tensor = self._tensor[first : first + member.num_arcs]
+        return member
+
+    def __iter__(self) -> Iterator["Fsa"]:
+        return (self[index] for index in range(len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        """Number for number: equivalent automata may differ."""
+        if not isinstance(other, Fsa):
+            return NotImplemented
+        return self._current().equals(other._current())
+
+    def __hash__(self) -> int:
+        return hash((self._fsa.size, self.num_states, self.num_arcs))
+
+    def __repr__(self) -> str:
+        kind = "transducer" if self.is_transducer else "acceptor"
+        what = f"a batch of {len(self)} {kind}s" if self.is_batch else kind
+        where = "" if self._fsa.gpu is None else f", on {self.device}"
+        return f"<Fsa: {what}, {self.num_states} states, {self.num_arcs} arcs{where}>"
+
+
+def checked(operation: str, name: str, value: Any) -> Fsa:
+    if not isinstance(value, Fsa):
+        raise TypeError(f"{operation}: {name} is a {type(value).__name__}, but must be an Fsa")
+    return value

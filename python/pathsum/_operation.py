@@ -1,0 +1,53 @@
+"""Calling one of the core's algorithms on automata, and carrying tensors of scores through it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from ._arc_maps import arc_map
+from ._arguments import host_resources
+from ._fsa import Fsa, checked
+
+Scores = Literal["summed", "shifted", "merged"]
+"""How a result's scores come of its operands'.
+
+summed: each is the sum of those that the arc maps name.
+shifted: the same, plus terms that cancel along every complete path.
+merged: in no way that an arc map can tell, so there is no gradient.
+"""
+
+
+def apply(
+    algorithm: Callable[..., Any],
+    operands: Sequence[Fsa],
+    *arguments: Any,
+    arc_maps: bool,
+    memory_limit: float | None,
+    threads: int | None,
+    scores: Scores = "summed",
+) -> Fsa:
+    """Calls `algorithm(*operands, *arguments, wants_maps, resources)`."""
+    name = algorithm.__name__
+    tensors = [checked(name, "an operand", operand)._tensor for operand in operands]
+    has_tensors = any(tensor is not None for tensor in tensors)
+    if has_tensors:
+        from .torch import _arc_scores
+
+        if scores == "merged":
+            _arc_scores.refuse_gradient(name, tensors)
+    carries_tensors = has_tensors and scores != "merged"
+
+    made, maps = algorithm(
+        *(operand._current() for operand in operands),
+        *arguments,
+        bool(arc_maps) or carries_tensors,
+        host_resources(memory_limit, threads),
+    )
+    result = Fsa._of(made)
+    if arc_maps:
+        result._arc_maps = tuple(arc_map(*arrays) for arrays in maps)
+    if carries_tensors:
+        tensor = _arc_scores.gathered([each.scores for each in operands], [m[0] for m in maps])
+        if scores == "shifted":
+            tensor = _arc_scores.shifted_to(result.scores, tensor)
+        result._tensor = tensor
+    return result

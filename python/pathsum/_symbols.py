@@ -1,0 +1,71 @@
+"""The table of labels' names."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from . import _arguments, _core
+
+
+class Symbols(Mapping[str, int]):
+    """An immutable one-to-one mapping of symbols to ids, in the order of the ids.
+
+    Args:
+        symbols: A mapping of symbols to ids from 0, or the symbols alone, to be numbered from 0.
+    """
+
+    __module__ = "pathsum"
+
+    def __init__(self, symbols: Mapping[str, int] | Iterable[str] = ()) -> None:
+        if isinstance(symbols, Mapping):
+            entries = [(symbol, _arguments.integer("an id", id)) for symbol, id in symbols.items()]
+        else:
+            entries = [(symbol, id) for id, symbol in enumerate(symbols)]
+        for symbol, id in entries:
+            if not isinstance(symbol, str):
+                raise TypeError(f"Symbols: symbol {id} is {symbol!r}, but must be a str")
+            if not 0 <= id < 2**31:
+                raise ValueError(f"Symbols: {symbol!r} has id {id}, but ids are 0 to 2**31 - 1")
+            symbol.encode()  # a lone surrogate raises its own clear error
+        self._table = _core.Symbols(entries)
+
+    @classmethod
+    def _of(cls, table: _core.Symbols) -> "Symbols":
+        symbols = cls.__new__(cls)
+        symbols._table = table
+        return symbols
+
+    def symbol(self, id: int) -> str:
+        """The symbol with this id. Raises KeyError if there is none."""
+        id = _arguments.integer("id", id)
+        symbol = self._table.symbol(id) if 0 <= id < 2**31 else None
+        if symbol is None:
+            raise KeyError(id)
+        return symbol
+
+    def __getitem__(self, symbol: str) -> int:
+        id = self._table.id(symbol) if isinstance(symbol, str) else None
+        if id is None:
+            raise KeyError(symbol)
+        return id
+
+    def __iter__(self) -> Iterator[str]:
+        return (symbol for symbol, _ in self._table.entries())
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Symbols, (dict(self._table.entries()),)
+
+    def __repr__(self) -> str:
+        return f"Symbols({dict(self)})" if len(self) <= 8 else f"<Symbols: {len(self)} symbols>"
+
+
+SymbolsLike = Symbols | Mapping[str, int] | Iterable[str]
+
+
+def core_symbols(symbols: SymbolsLike | None) -> _core.Symbols:
+    """An empty table stands for None."""
+    if isinstance(symbols, Symbols):
+        return symbols._table
+    return Symbols(() if symbols is None else symbols)._table

@@ -1,0 +1,46 @@
+"""Automata's scores as tensors. Arc maps and ordinary indexing are all that autograd needs."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def _as_tensors(scores: Sequence[Any]) -> list[Tensor]:
+    """Arrays and tensors, all on the first tensor's device, and float32 unless any is float64."""
+    tensors = [each for each in scores if isinstance(each, Tensor)]
+    dtype = functools.reduce(torch.promote_types, (each.dtype for each in tensors), torch.float32)
+    return [
+        (each if isinstance(each, Tensor) else torch.tensor(each)).to(tensors[0].device, dtype)
+        for each in scores
+    ]
+
+
+def end_to_end(scores: Sequence[Any]) -> Tensor:
+    return torch.cat(_as_tensors(scores))
+
+
+def gathered(scores: Sequence[Any], arc_maps: Sequence[Any]) -> Tensor:
+    """The sum, over the operands, of the scores that their arc maps name."""
+    terms = [
+        # Index -1 finds the zero.
+        torch.nn.functional.pad(each, (0, 1))[torch.tensor(arcs, device=each.device)]
+        for each, arcs in zip(_as_tensors(scores), arc_maps, strict=True)
+    ]
+    return functools.reduce(torch.add, terms)
+
+
+def shifted_to(values: Any, scores: Tensor) -> Tensor:
+    """A tensor with these values, and the gradient of `scores`."""
+    exact, _ = _as_tensors([values, scores])
+    return exact + (scores - scores.detach()).nan_to_num(nan=0)
+
+
+def refuse_gradient(operation: str, tensors: Sequence[Tensor | None]) -> None:
+    if torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in tensors):
+        raise ValueError(
+            f"{operation} merges arcs, so no gradient can pass through it; call it before "
+            "with_scores, or under torch.no_grad()"
+        )
