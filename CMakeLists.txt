@@ -22,6 +22,7 @@ find_package(Threads REQUIRED)
 include(cmake/Warnings.cmake)
 include(cmake/Simd.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Unicode.cmake)
 include(cmake/Sources.cmake)
 
 pathsum_add_host_library(pathsum)
