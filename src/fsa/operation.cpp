@@ -101,7 +101,8 @@ void for_each_member(Budget& budget, std::int64_t count, bool is_batch, double w
 
 Fsa make_fsa(const Call& call, const Making& making,
              const std::function<Draft(std::int64_t, const Task&)>& make) {
-  Budget budget(call);
+  Budget own_budget(call);
+  Budget& budget = making.budget != nullptr ? *making.budget : own_budget;
   std::vector<Draft> drafts(making.count);
   for_each_member(budget, making.count, making.is_batch, making.work,
                   [&](std::int64_t member, const Task& task) {
@@ -150,7 +151,7 @@ Fsa transform(const Call& call, const Fsa& a, const Form& form, ArcMaps* arc_map
 }
 
 Fsa combine(const Call& call, const Fsa& a, const Fsa& b, const Form& form, ArcMaps* arc_maps,
-            const BinaryAlgorithm& algorithm) {
+            const BinaryAlgorithm& algorithm, Budget* budget) {
   check_alike(call, a, b);
   if (a.size() != b.size() && a.size() != 1 && b.size() != 1) {
     call.fail("the batches have ", a.size(), " and ", b.size(),
@@ -163,15 +164,16 @@ Fsa combine(const Call& call, const Fsa& a, const Fsa& b, const Form& form, ArcM
     return Graph::of(fsa.view(), fsa.size() == 1 ? 0 : member);
   };
   if (arc_maps != nullptr) arc_maps->resize(2);
-  const Making making{.form = form,
-                      .count = a.size() == 1 ? b.size() : a.size(),
-                      .is_batch = a.is_batch() || b.is_batch(),
-                      .epsilon = a.view().epsilon,
-                      .work = work_for(a) + work_for(b),
-                      .arc_maps = arc_maps,
-                      .first_arc = [&](int operand, std::int64_t member) {
-                        return graph(operand, member).first_arc;
-                      }};
+  const Making making{
+      .form = form,
+      .count = a.size() == 1 ? b.size() : a.size(),
+      .is_batch = a.is_batch() || b.is_batch(),
+      .epsilon = a.view().epsilon,
+      .work = work_for(a) + work_for(b),
+      .arc_maps = arc_maps,
+      .first_arc = [&](int operand,
+                       std::int64_t member) { return graph(operand, member).first_arc; },
+      .budget = budget};
   const Tracing tracing = arc_maps == nullptr ? Tracing::none : form.tracing;
   const auto make = [&](std::int64_t member, const Task& task) {
     return algorithm(graph(0, member), graph(1, member), task, tracing);

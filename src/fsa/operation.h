@@ -30,9 +30,10 @@ using BinaryAlgorithm = std::function<Draft(const Graph&, const Graph&, const Ta
 Fsa transform(const Call& call, const Fsa& a, const Form& form, ArcMaps* arc_maps,
               const UnaryAlgorithm& algorithm);
 
-/// A single automaton, or a batch of one, meets each member of the other operand.
+/// A single automaton, or a batch of one, meets each member of the other operand. `budget` is as
+/// in `Making`.
 Fsa combine(const Call& call, const Fsa& a, const Fsa& b, const Form& form, ArcMaps* arc_maps,
-            const BinaryAlgorithm& algorithm);
+            const BinaryAlgorithm& algorithm, Budget* budget = nullptr);
 
 /// What those two are made of. `make(member, task)` gives each automaton of the result.
 struct Making {
@@ -46,6 +47,8 @@ struct Making {
   /// in the operand's batch, the arcs start that the member's origins count.
   ArcMaps* arc_maps = nullptr;
   std::function<std::int64_t(int operand, std::int64_t member)> first_arc = {};
+  /// If given, the tasks charge this one, so that they can share buffers that outlive them.
+  Budget* budget = nullptr;
 };
 Fsa make_fsa(const Call& call, const Making& making,
              const std::function<Draft(std::int64_t member, const Task&)>& make);
