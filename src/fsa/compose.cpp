@@ -1,0 +1,281 @@
+// Composition, by a breadth-first search over pairs of states.
+//
+// Between two matched labels, the first operand takes all of its epsilon arcs before the second
+// takes any. Each pair of paths then gives exactly one path, which keeps sums over paths right.
+//
+// At each pair, the state with fewer arcs is walked and its labels are looked up in the other. The
+// time is that of those walks plus the arcs made, and does not depend on states never reached.
+#include "fsa/compose.h"
+
+#include <array>
+#include <optional>
+
+#include "fsa/arc_index.h"
+#include "fsa/connect.h"
+#include "fsa/operation.h"
+#include "pathsum/algebra.h"
+
+namespace pathsum {
+namespace detail {
+namespace {
+
+constexpr const char* kPairs = "the pairs of states";
+
+/// A state of the result, in one word.
+class Pair {
+ public:
+  Pair() = default;
+  Pair(State first, State second, bool is_first_held = false)
+      : bits_(static_cast<std::uint64_t>(first) << 32 | static_cast<std::uint64_t>(second) << 1 |
+              (is_first_held ? 1U : 0U)) {}
+
+  State first() const { return static_cast<State>(bits_ >> 32); }
+  State second() const { return static_cast<State>(static_cast<std::uint32_t>(bits_) >> 1); }
+  /// The second operand has moved alone, so the first may not until a label is matched.
+  bool is_first_held() const { return (bits_ & 1) != 0; }
+
+  std::uint64_t hash() const { return hash_with(0, bits_); }
+  bool operator==(const Pair&) const = default;
+
+ private:
+  std::uint64_t bits_ = 0;
+};
+
+/// One state's arcs, by their labels on the side that is matched. None has a score of -inf.
+template <Side kSide>
+struct Fan {
+  const Graph& graph;
+  std::int64_t begin;
+  std::int64_t end;
+  const StateIndex* index = nullptr;
+
+  Fan(const Graph& of, State state) : graph(of), begin(of.begin(state)), end(of.end(state)) {}
+
+  std::int64_t size() const { return end - begin; }
+  Label label(std::int64_t arc) const {
+    return kSide == Side::input ? graph.arcs[arc].label : graph.output(arc);
+  }
+
+  template <class Action>
+  PATHSUM_INLINE void for_each(Label wanted, Action action) const {
+    if (index != nullptr) return index->for_each(wanted, action);
+    for (std::int64_t arc = begin; arc < end; ++arc) {
+      if (label(arc) == wanted && graph.arcs[arc].score != kImpossible) action(arc);
+    }
+  }
+};
+
+/// An operand's index, behind a cache that spares most visits the index's lock.
+class Finder {
+ public:
+  Finder(const Graph& graph, ArcIndex& index) : graph_(graph), index_(index) {}
+
+  /// Null for a state whose few arcs are quicker to scan.
+  PATHSUM_INLINE const StateIndex* of(State state, const Task& task) {
+    if (graph_.end(state) - graph_.begin(state) <= kMostScanned) return nullptr;
+    const StateIndex*& recent = recent_[static_cast<std::size_t>(state) % recent_.size()];
+    if (recent == nullptr || recent->state() != state) recent = &index_.of(graph_, state, task);
+    return recent;
+  }
+
+ private:
+  static constexpr std::int64_t kMostScanned = 12;
+
+  const Graph& graph_;
+  ArcIndex& index_;
+  std::array<const StateIndex*, 1024> recent_{};
+};
+
+class Composer {
+ public:
+  Composer(const Graph& a, ArcIndex& a_index, const Graph& b, ArcIndex& b_index, Draft& result,
+           const Task& task)
+      : a_(a),
+        b_(b),
+        a_finder_(a, a_index),
+        b_finder_(b, b_index),
+        result_(result),
+        task_(task),
+        pairs_(task.budget(), kPairs),
+        numbers_(task.budget(), kPairs) {}
+
+  /// Adds the arcs, and returns the number of states before the last.
+  std::int64_t run() {
+    number_of({0, 0});
+    for (source_ = 0; source_ < pairs_.size(); ++source_) {
+      prefetch_ahead();
+      expand(pairs_[source_]);
+      if (source_ + 1 == pairs_.size()) resolve_pending();
+    }
+    return pairs_.size();
+  }
+
+ private:
+  /// An arc whose destination has no number yet. Waiting lets the table's cache misses overlap.
+  struct Pending {
+    std::int64_t arc;
+    Pair destination;
+  };
+
+  PATHSUM_INLINE void prefetch_ahead() const {
+    constexpr std::int64_t kAhead = 8;
+    if (source_ + 2 * kAhead >= pairs_.size()) return;
+    const Pair far = pairs_[source_ + 2 * kAhead];
+    __builtin_prefetch(a_.offsets + far.first());
+    __builtin_prefetch(b_.offsets + far.second());
+    const Pair near = pairs_[source_ + kAhead];
+    __builtin_prefetch(a_.arcs + a_.begin(near.first()));
+    if (a_.is_transducer) __builtin_prefetch(a_.outputs + a_.begin(near.first()));
+    __builtin_prefetch(b_.arcs + b_.begin(near.second()));
+  }
+
+  void expand(Pair pair) {
+    const Label epsilon = a_.epsilon;
+    Fan<Side::output> first(a_, pair.first());
+    Fan<Side::input> second(b_, pair.second());
+    const bool walks_first = first.size() <= second.size();
+    if (!walks_first) first.index = a_finder_.of(pair.first(), task_);
+
+    std::int64_t first_epsilons = 0;
+    first.for_each(epsilon, [&](std::int64_t arc) {
+      ++first_epsilons;
+      if (pair.is_first_held()) return;
+      const Arc& taken = a_.arcs[arc];
+      add({taken.destination, pair.second()}, taken.label, epsilon, taken.score, arc, kNoArc);
+    });
+    task_.advance(20 + first_epsilons);
+    // With no label to match here, a move of the second operand would lead to a dead end.
+    if (first_epsilons == first.size()) return;
+
+    if (walks_first) second.index = b_finder_.of(pair.second(), task_);
+    second.for_each(epsilon, [&](std::int64_t arc) {
+      const Arc& taken = b_.arcs[arc];
+      const Pair next(pair.first(), taken.destination, first_epsilons > 0);
+      add(next, epsilon, b_.output(arc), taken.score, kNoArc, arc);
+    });
+    if (walks_first) {
+      match(first, second, [&](std::int64_t in_a, std::int64_t in_b) { add_match(in_a, in_b); });
+    } else {
+      match(second, first, [&](std::int64_t in_b, std::int64_t in_a) { add_match(in_a, in_b); });
+    }
+  }
+
+  template <class Walked, class Searched, class Action>
+  PATHSUM_INLINE void match(const Walked& walked, const Searched& searched, Action action) const {
+    for (std::int64_t arc = walked.begin; arc < walked.end; ++arc) {
+      const Label label = walked.label(arc);
+      if (label == a_.epsilon || walked.graph.arcs[arc].score == kImpossible) continue;
+      searched.for_each(label, [&](std::int64_t other) { action(arc, other); });
+    }
+    task_.advance(5 * walked.size());
+  }
+
+  PATHSUM_INLINE void add_match(std::int64_t in_a, std::int64_t in_b) {
+    const Arc& first = a_.arcs[in_a];
+    const Arc& second = b_.arcs[in_b];
+    add({first.destination, second.destination}, first.label, b_.output(in_b),
+        first.score + second.score, in_a, in_b);
+  }
+
+  PATHSUM_INLINE void add(Pair destination, Label label, Label output, float score,
+                          std::int64_t in_a, std::int64_t in_b) {
+    result_.add({source_, kNoState, label, score}, output);
+    result_.origins.add(in_a);
+    result_.second_origins.add(in_b);
+    task_.advance(20);
+    if (label == kFinal) return;
+    numbers_.prefetch(destination.hash());
+    pending_[pending_count_++] = {result_.arcs.size() - 1, destination};
+    if (pending_count_ == pending_.size()) resolve_pending();
+  }
+
+  void resolve_pending() {
+    for (const Pending& each : std::span(pending_).first(std::exchange(pending_count_, 0))) {
+      result_.arcs[each.arc].destination = number_of(each.destination);
+    }
+  }
+
+  PATHSUM_INLINE State number_of(Pair pair) {
+    const State next = next_state(pairs_.size(), task_);
+    const State number =
+        numbers_.find_or_add(pair.hash(), next, [&](State known) { return pairs_[known] == pair; });
+    if (number == next) pairs_.push_back(pair);
+    return number;
+  }
+
+  const Graph a_;
+  const Graph b_;
+  Finder a_finder_;
+  Finder b_finder_;
+  Draft& result_;
+  const Task& task_;
+  Buffer<Pair> pairs_;
+  HashIndex numbers_;
+  State source_ = 0;
+  std::array<Pending, 64> pending_{};
+  std::size_t pending_count_ = 0;
+};
+
+/// The indexes that the members of a batch share. An operand without one gets its own each time.
+struct SharedIndexes {
+  std::optional<ArcIndex> of_a;
+  std::optional<ArcIndex> of_b;
+};
+
+Draft compose_with(const Graph& a, const Graph& b, SharedIndexes& shared, const Task& task,
+                   Tracing tracing) {
+  Draft result(task, a.is_transducer || b.is_transducer, a.epsilon, tracing, tracing);
+  if (a.is_empty() || b.is_empty()) return result;
+  const std::int64_t states = [&] {
+    std::optional<ArcIndex> of_a;
+    std::optional<ArcIndex> of_b;
+    return Composer(a, shared.of_a ? *shared.of_a : of_a.emplace(task.budget(), Side::output), b,
+                    shared.of_b ? *shared.of_b : of_b.emplace(task.budget(), Side::input), result,
+                    task)
+        .run();
+  }();
+  result.finish(states, task);
+  trim(result, task);
+  return result;
+}
+
+Fsa compose_batches(const Call& call, const Fsa& a, const Fsa& b, ArcMaps* arc_maps) {
+  const Symbols matched = merged_symbols(call, a.output_symbols(), b.input_symbols(),
+                                         "the first's outputs and the second's inputs");
+  const Form form{.is_transducer = a.is_transducer() || b.is_transducer(),
+                  .input_symbols = a.is_transducer() ? a.input_symbols() : matched,
+                  .output_symbols = b.is_transducer() ? b.output_symbols() : matched};
+  Budget budget(call);
+  SharedIndexes shared;
+  if (a.size() == 1 && b.size() > 1) shared.of_a.emplace(budget, Side::output);
+  if (b.size() == 1 && a.size() > 1) shared.of_b.emplace(budget, Side::input);
+  const auto algorithm = [&](const Graph& first, const Graph& second, const Task& task,
+                             Tracing tracing) {
+    return compose_with(first, second, shared, task, tracing);
+  };
+  return combine(call, a, b, form, arc_maps, algorithm, &budget);
+}
+
+}  // namespace
+
+Draft compose(const Graph& a, const Graph& b, const Task& task, Tracing tracing) {
+  SharedIndexes none;
+  return compose_with(a, b, none, task, tracing);
+}
+
+}  // namespace detail
+
+Fsa compose(const Fsa& a, const Fsa& b, const ArcMapOptions& options, const Context& context) {
+  return detail::compose_batches(detail::Call("compose", context), a, b, options.arc_maps);
+}
+
+Fsa intersect(const Fsa& a, const Fsa& b, const ArcMapOptions& options, const Context& context) {
+  const detail::Call call("intersect", context);
+  if (a.is_transducer() || b.is_transducer()) {
+    call.fail("the ", a.is_transducer() ? "first" : "second",
+              " operand is a transducer, but must be an acceptor; use compose, or project it");
+  }
+  return detail::compose_batches(call, a, b, options.arc_maps);
+}
+
+}  // namespace pathsum
