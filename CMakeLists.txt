@@ -19,6 +19,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 find_package(Threads REQUIRED)
+find_package(Iconv REQUIRED)
+find_package(ZLIB REQUIRED)
 include(cmake/Warnings.cmake)
 include(cmake/Simd.cmake)
 include(cmake/Cuda.cmake)

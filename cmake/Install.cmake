@@ -11,6 +11,8 @@ install(EXPORT pathsum-targets NAMESPACE pathsum:: DESTINATION ${package_dir})
 file(CONFIGURE OUTPUT pathsum-config.cmake @ONLY CONTENT [[
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
+find_dependency(Iconv)
+find_dependency(ZLIB)
 if(@PATHSUM_HAS_CUDA@)
   find_dependency(CUDAToolkit)
 endif()

@@ -40,6 +40,7 @@ file(GLOB automata_sources CONFIGURE_DEPENDS
 add_library(pathsum_automata OBJECT ${automata_sources})
 pathsum_enable_warnings(pathsum_automata)
 target_include_directories(pathsum_automata PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(pathsum_automata PRIVATE ZLIB::ZLIB Iconv::Iconv)
 
 # Everything but the GPU back end. With PORTABLE, every vector width runs on any CPU.
 function(pathsum_add_host_library target)
@@ -54,5 +55,5 @@ function(pathsum_add_host_library target)
   target_include_directories(${target} PUBLIC
     "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>"
     $<INSTALL_INTERFACE:include>)
-  target_link_libraries(${target} PRIVATE Threads::Threads)
+  target_link_libraries(${target} PRIVATE Threads::Threads ZLIB::ZLIB Iconv::Iconv)
 endfunction()

@@ -16,6 +16,9 @@
 namespace pathsum::python {
 namespace {
 
+/// A message may name a file, whose name need not be UTF-8.
+nb::object text_of(const char* bytes) { return nb::steal(PyUnicode_DecodeFSDefault(bytes)); }
+
 void translate(const std::exception_ptr& error, void*) {
   try {
     std::rethrow_exception(error);
@@ -23,16 +26,14 @@ void translate(const std::exception_ptr& error, void*) {
     PyErr_SetString(PyExc_TypeError, wrong_type.what());
   } catch (const LimitError& limit) {
     const nb::object type = nb::module_::import_("pathsum._errors").attr("LimitError");
-    PyErr_SetString(type.ptr(), limit.what());
+    PyErr_SetObject(type.ptr(), text_of(limit.what()).ptr());
   } catch (const FileError& failure) {
-    const nb::object path = nb::steal(PyUnicode_DecodeFSDefault(failure.path1().c_str()));
+    const nb::object path = text_of(failure.path1().c_str());
     const nb::tuple arguments =
         nb::make_tuple(failure.code().value(), failure.code().message(), path);
     PyErr_SetObject(PyExc_OSError, arguments.ptr());
   } catch (const ArgumentError& wrong) {
-    // It may name a file, whose name need not be UTF-8.
-    const nb::object text = nb::steal(PyUnicode_DecodeFSDefault(wrong.what()));
-    PyErr_SetObject(PyExc_ValueError, text.ptr());
+    PyErr_SetObject(PyExc_ValueError, text_of(wrong.what()).ptr());
   }
 }
 
@@ -99,8 +100,7 @@ Warnings run(const Resources& resources, const std::function<void(const Context&
 
 void raise_warnings(const Warnings& warnings) {
   for (const std::string& text : warnings) {
-    nb::module_::import_("pathsum._errors")
-        .attr("warn")(nb::steal(PyUnicode_DecodeFSDefault(text.c_str())));
+    nb::module_::import_("pathsum._errors").attr("warn")(text_of(text.c_str()));
   }
 }
 

@@ -31,6 +31,12 @@ class InputFile {
   std::string_view peek(std::int64_t count);
   /// Returns how many bytes it read, which is fewer only at the end.
   std::int64_t read(std::span<char> into);
+  /// A reader that stops early calls this, since gzip's checksum comes last.
+  void skip_rest();
+
+  bool is_gzipped() const;
+  /// The whole file, mapped into memory. Nothing if it is gzipped, or is no regular file.
+  std::optional<Frozen<char>> map() const;
 
   template <class Error = ArgumentError, class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {
@@ -40,11 +46,24 @@ class InputFile {
  private:
   struct Source;
 
+  void unwrap();
+
   std::unique_ptr<Source> source_;
 };
 
-/// The lines of a text file as valid UTF-8, without their ends (LF, CRLF or CR) or a byte order
-/// mark. It advances the task.
+/// Whether `torch.save` wrote the file that starts with these few hundred bytes.
+bool is_pytorch_file(std::string_view head);
+
+/// A path as one argument of a command that a message suggests.
+std::string shell_quoted(std::string_view path);
+
+/// The last suffix, with its dot, in lower case.
+std::string suffix_of(const std::filesystem::path& path);
+
+inline constexpr std::size_t kMostLineBytes = 64 << 20;
+
+/// The lines of a text file as valid UTF-8 with no NUL, without their ends (LF, CRLF or CR) or a
+/// byte order mark. After such a mark, the file may be UTF-16 or UTF-32. It advances the task.
 class LineReader {
  public:
   explicit LineReader(InputFile& file);
@@ -89,6 +108,13 @@ class OutputFile {
 
   std::unique_ptr<Sink> sink_;
 };
+
+/// A number, or a struct with no padding, as binary files hold it.
+template <class T>
+std::string_view bytes_of(const T& value) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
 
 /// Appends the shortest text that reads back as the same number, as in the C locale.
 void append_number(std::string& text, float value);
