@@ -1,5 +1,7 @@
 #include "core/message.h"
 
+#include "core/element.h"
+
 #include <array>
 
 namespace pathsum::detail {
@@ -13,6 +15,12 @@ const char* name_of(DType dtype) {
 
 std::string name_of(Device device) {
   return device.is_cuda() ? message("cuda:", device.index()) : "cpu";
+}
+
+std::string show_element(const void* data, DType dtype, std::int64_t offset) {
+  if (is_floating(dtype)) return message(load_real(data, dtype, offset));
+  if (dtype == DType::uint64) return message(static_cast<const std::uint64_t*>(data)[offset]);
+  return message(load_integer(data, dtype, offset));
 }
 
 }  // namespace pathsum::detail

@@ -1,6 +1,7 @@
 // Building the text of errors and warnings.
 #pragma once
 
+#include <cstdint>
 #include <locale>
 #include <ostream>
 #include <sstream>
@@ -12,6 +13,8 @@ namespace pathsum::detail {
 
 const char* name_of(DType dtype);
 std::string name_of(Device device);
+/// An element of an array as the user wrote it, even if it is no int64.
+std::string show_element(const void* data, DType dtype, std::int64_t offset);
 
 template <int Rank>
 std::ostream& operator<<(std::ostream& out, const Dims<Rank>& dims) {

@@ -18,13 +18,6 @@ void check_counts(const Call& call, const char* name, const Vector& counts, std:
   }
 }
 
-/// An element as the user wrote it, even if it is no int64.
-std::string show(const void* data, DType dtype, std::int64_t offset) {
-  if (is_floating(dtype)) return message(load_real(data, dtype, offset));
-  if (dtype == DType::uint64) return message(static_cast<const std::uint64_t*>(data)[offset]);
-  return message(load_integer(data, dtype, offset));
-}
-
 std::vector<std::int32_t> read_counts(const Call& call, const char* name, const Vector& counts,
                                       std::int64_t most, const char* what_most_counts) {
   std::vector<std::int32_t> values(counts.size());
@@ -32,7 +25,7 @@ std::vector<std::int32_t> read_counts(const Call& call, const char* name, const 
     const std::int64_t count = load_integer(counts, utterance);
     if (count < 0 || count > most) {
       call.fail("utterance ", utterance, " has ", name, " ",
-                show(counts.data, counts.dtype, utterance * counts.strides[0]),
+                show_element(counts.data, counts.dtype, utterance * counts.strides[0]),
                 ", but it must be from 0 to ", most, ", the number of ", what_most_counts);
     }
     values[utterance] = static_cast<std::int32_t>(count);
@@ -92,7 +85,7 @@ std::vector<std::int32_t> read_labels(const Call& call, const Batch& batch,
       const std::int64_t id = load_integer(ids.data, ids.dtype, offset);
       if (id < 0 || id >= classes || id == blank) {
         call.fail("the target of utterance ", utterance, " holds ",
-                  show(ids.data, ids.dtype, offset), " at position ", position, ", ",
+                  show_element(ids.data, ids.dtype, offset), " at position ", position, ", ",
                   why_not_a_label(id, blank, classes));
       }
       labels.push_back(static_cast<std::int32_t>(id));
