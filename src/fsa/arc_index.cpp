@@ -23,7 +23,7 @@ StateIndex::StateIndex(const Graph& graph, State state, Side side, const Task& t
     for (auto place = static_cast<std::uint32_t>(count); place-- > 0;) {
       const std::int64_t arc = first_arc_ + place;
       if (graph.arcs[arc].score == kImpossible) continue;
-      action(Entry{key_of(side == Side::input ? graph.arcs[arc].label : graph.output(arc)), place});
+      action(Entry{key_of(label_on(side, graph, arc)), place});
     }
     task.advance(2 * count);
   };

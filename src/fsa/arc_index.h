@@ -8,8 +8,7 @@
 
 #include "core/hash_index.h"
 #include "core/task.h"
-#include "fsa/graph.h"
-#include "pathsum/algebra.h"
+#include "fsa/side.h"
 
 namespace pathsum::detail {
 

@@ -52,9 +52,7 @@ struct Fan {
   Fan(const Graph& of, State state) : graph(of), begin(of.begin(state)), end(of.end(state)) {}
 
   std::int64_t size() const { return end - begin; }
-  Label label(std::int64_t arc) const {
-    return kSide == Side::input ? graph.arcs[arc].label : graph.output(arc);
-  }
+  Label label(std::int64_t arc) const { return label_on(kSide, graph, arc); }
 
   template <class Action>
   PATHSUM_INLINE void for_each(Label wanted, Action action) const {

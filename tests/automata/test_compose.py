@@ -9,27 +9,11 @@ import numpy as np
 import pytest
 import pywrapfst
 import torch
+from algebra_truth import assert_scores_are_summed, possible_paths, roughened, spelled
 from automata_truth import complete_paths, from_openfst, language, random_fsa, score_of, to_openfst
 
 import pathsum
 from pathsum import EPSILON, Fsa, compose, intersect
-
-
-def spelled(side, path):
-    return tuple(label for label in side[list(path)].tolist() if label >= 0)
-
-
-def possible_paths(fsa):
-    return [path for path in complete_paths(fsa) if fsa.scores[list(path)].min() > -math.inf]
-
-
-def roughened(fsa, seed, names):
-    """With label n renamed to `names[n - 1]`, and a tenth of the arcs impossible."""
-    is_cut = np.random.default_rng(seed).random(fsa.num_arcs) < 0.1
-    sides = [fsa.labels, fsa.outputs][: 1 + fsa.is_transducer]
-    sides = [np.where(side > 0, np.take(names, side - 1, mode="clip"), side) for side in sides]
-    scores = np.where(is_cut, -math.inf, fsa.scores)
-    return Fsa(np.column_stack([fsa.sources, fsa.destinations, *sides, scores]))
 
 
 @pytest.mark.parametrize("seed", range(48))
@@ -60,8 +44,7 @@ def test_each_pair_of_agreeing_paths_gives_exactly_one_path(seed):
     assert Counter((spelled(in_a, p), spelled(in_b, p)) for p in complete_paths(result)) == expected
     assert np.array_equal(result.labels, np.append(a.labels, EPSILON)[in_a])
     assert np.array_equal(result.outputs, np.append(b.outputs, EPSILON)[in_b])
-    sums = np.append(a.scores, np.float32(0))[in_a] + np.append(b.scores, np.float32(0))[in_b]
-    assert np.array_equal(result.scores, sums)
+    assert_scores_are_summed(result, a, b)
     assert result == pathsum.connect(result) == compose(a, b)
 
 

@@ -1,0 +1,57 @@
+// Sorting each state's arcs, in O(arcs × log of the most arcs at a state).
+#include <algorithm>
+
+#include "fsa/operation.h"
+#include "fsa/side.h"
+#include "pathsum/algebra.h"
+
+namespace pathsum {
+namespace detail {
+namespace {
+
+struct Ranked {
+  std::uint64_t label_and_destination;
+  std::int64_t arc;  ///< breaks ties, which makes the sort stable
+
+  auto operator<=>(const Ranked&) const = default;
+};
+
+Draft with_sorted_arcs(const Graph& graph, Side side, const Task& task, Tracing tracing) {
+  Draft draft(task, graph.is_transducer, graph.epsilon, tracing);
+  if (graph.is_empty()) return draft;
+  draft.reserve(graph.num_arcs);
+  auto ranks = task.buffer<Ranked>("the order of a state's arcs");
+  for (State state = 0; state < graph.final_state(); ++state) {
+    ranks.clear();
+    for (std::int64_t arc = graph.begin(state); arc < graph.end(state); ++arc) {
+      const std::uint64_t label = static_cast<std::uint32_t>(label_on(side, graph, arc));
+      ranks.push_back({label << 32 | static_cast<std::uint32_t>(graph.arcs[arc].destination), arc});
+    }
+    if (!std::ranges::is_sorted(ranks)) {
+      std::ranges::sort(ranks, [&](const Ranked& a, const Ranked& b) {
+        task.advance(2);
+        return a < b;
+      });
+    }
+    for (const Ranked& ranked : ranks) {
+      draft.add(graph.arcs[ranked.arc], graph.output(ranked.arc));
+      draft.origins.add(ranked.arc);
+    }
+    task.advance(5 * (1 + ranks.size()));
+  }
+  draft.finish(graph.final_state(), task);
+  return draft;
+}
+
+}  // namespace
+}  // namespace detail
+
+Fsa arc_sort(const Fsa& a, const ArcSortOptions& options, const Context& context) {
+  using namespace detail;
+  return transform(Call("arc_sort", context), a, Form::of(a), options.arc_maps,
+                   [&](const Graph& graph, const Task& task, Tracing tracing) {
+                     return with_sorted_arcs(graph, options.by, task, tracing);
+                   });
+}
+
+}  // namespace pathsum
