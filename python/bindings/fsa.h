@@ -18,4 +18,14 @@ inline Semiring semiring_named(std::string_view name) {
   return name == "log" ? Semiring::log : Semiring::tropical;
 }
 
+/// The binding of an algorithm that takes `SemiringOptions`.
+inline auto with_semiring(Fsa (*algorithm)(const Fsa&, const SemiringOptions&, const Context&)) {
+  return [algorithm](const Fsa& a, const std::string& semiring, bool wants_maps,
+                     const Resources& resources) {
+    return mapped(wants_maps, resources, [&](ArcMaps* maps, const Context& context) {
+      return algorithm(a, {.semiring = semiring_named(semiring), .arc_maps = maps}, context);
+    });
+  };
+}
+
 }  // namespace pathsum::python

@@ -81,6 +81,10 @@ class Fsa:
         return self._fsa if self._tensor is None else self._rescored(self._tensor)
 
     def _rescored(self, scores: Any) -> _core.Fsa:
+        if is_tensor(scores):
+            from .torch._arc_scores import lent_values
+
+            return self._fsa.with_scores(lent_values(scores), host_resources(np.inf))
         on_host = scores if isinstance(scores, np.ndarray) else to_host(scores)
         return self._fsa.with_scores(Place(on_host).lend(on_host), host_resources(np.inf))
 

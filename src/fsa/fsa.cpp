@@ -166,10 +166,7 @@ Fsa Fsa::with_scores(const Vector& scores, const Context& context) const {
       const double score = detail::is_floating(scores.dtype)
                                ? detail::load_real(scores, index)
                                : static_cast<double>(detail::load_integer(scores, index));
-      draft.arcs[arc].score = static_cast<float>(score);
-      if (!(draft.arcs[arc].score < detail::kInfinity<float>)) {
-        call.fail("score ", index, " is ", score, ", but must be -inf or finite in float32");
-      }
+      draft.arcs[arc].score = checked_score(call, index, score);
     }
     return draft;
   };

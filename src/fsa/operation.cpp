@@ -99,6 +99,16 @@ void for_each_member(Budget& budget, std::int64_t count, bool is_batch, double w
   }
 }
 
+void for_each_graph(const Call& call, const Fsa& a,
+                    const std::function<void(std::int64_t, const Graph&, const Task&)>& action) {
+  const Fsa on_host = a.to(Device::cpu(), call.context());
+  Budget budget(call);
+  for_each_member(budget, a.size(), a.is_batch(), work_for(a),
+                  [&](std::int64_t member, const Task& task) {
+                    action(member, Graph::of(on_host.view(), member), task);
+                  });
+}
+
 Fsa make_fsa(const Call& call, const Making& making,
              const std::function<Draft(std::int64_t, const Task&)>& make) {
   Budget own_budget(call);

@@ -61,6 +61,18 @@ Fsa to_fsa(Draft&& draft, const Symbols& input_symbols = {}, const Symbols& outp
 void for_each_member(Budget& budget, std::int64_t count, bool is_batch, double work,
                      const std::function<void(std::int64_t, const Task&)>& action);
 
+/// For results that are not automata: `for_each_member` over the graphs of `a`, on the host.
+void for_each_graph(const Call& call, const Fsa& a,
+                    const std::function<void(std::int64_t, const Graph&, const Task&)>& action);
+
+/// A caller's score for arc `index`, as an arc holds it. Throws if it is NaN or too large.
+inline float checked_score(const Call& call, std::int64_t index, double score) {
+  if (!(static_cast<float>(score) < kInfinity<float>)) {
+    call.fail("score ", index, " is ", score, ", but must be -inf or finite in float32");
+  }
+  return static_cast<float>(score);
+}
+
 /// One table for labels that are about to mix. Throws if the two give an id different symbols, or a
 /// symbol different ids. `roles` names them, as in "the first's outputs and the second's inputs".
 Symbols merged_symbols(const Call& call, const Symbols& a, const Symbols& b, const char* roles);

@@ -7,6 +7,31 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._arrays import to_host
+from .._tensors import lend
+from ._calls import is_transformed
+
+
+class _Lend(torch.autograd.Function):
+    """Inside `torch.func.grad`, only a `Function` sees a tensor's memory."""
+
+    @staticmethod
+    def forward(scores: Tensor) -> Any:
+        return lend(to_host(scores))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        pass
+
+    @staticmethod
+    def vmap(*arguments: Any) -> Any:
+        raise NotImplementedError("an Fsa's scores cannot be mapped over by vmap; use Fsa.batch")
+
+
+def lent_values(scores: Tensor) -> Any:
+    """The scores on the host, in a form that the core can view."""
+    return _Lend.apply(scores) if is_transformed() else _Lend.forward(scores)
+
 
 def _as_tensors(scores: Sequence[Any]) -> list[Tensor]:
     """Arrays and tensors, all on the first tensor's device, and float32 unless any is float64."""
