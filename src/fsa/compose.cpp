@@ -41,7 +41,7 @@ class Pair {
   std::uint64_t bits_ = 0;
 };
 
-/// One state's arcs, by their labels on the side that is matched. None has a score of -inf.
+/// One state's arcs, by their labels on the side that is matched.
 template <Side kSide>
 struct Fan {
   const Graph& graph;
@@ -54,11 +54,18 @@ struct Fan {
   std::int64_t size() const { return end - begin; }
   Label label(std::int64_t arc) const { return label_on(kSide, graph, arc); }
 
+  /// It skips arcs of score -inf.
   template <class Action>
   PATHSUM_INLINE void for_each(Label wanted, Action action) const {
-    if (index != nullptr) return index->for_each(wanted, action);
+    const auto if_possible = [&](std::int64_t arc) {
+      if (graph.arcs[arc].score != kImpossible) action(arc);
+    };
+    if (index != nullptr) {
+      index->for_each(wanted, if_possible);
+      return;
+    }
     for (std::int64_t arc = begin; arc < end; ++arc) {
-      if (label(arc) == wanted && graph.arcs[arc].score != kImpossible) action(arc);
+      if (label(arc) == wanted) if_possible(arc);
     }
   }
 };

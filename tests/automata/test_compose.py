@@ -13,7 +13,7 @@ from algebra_truth import assert_scores_are_summed, possible_paths, roughened, s
 from automata_truth import complete_paths, from_openfst, language, random_fsa, score_of, to_openfst
 
 import pathsum
-from pathsum import EPSILON, Fsa, compose, intersect
+from pathsum import EPSILON, FINAL, Fsa, compose, intersect
 
 
 @pytest.mark.parametrize("seed", range(48))
@@ -46,6 +46,23 @@ def test_each_pair_of_agreeing_paths_gives_exactly_one_path(seed):
     assert np.array_equal(result.outputs, np.append(b.outputs, EPSILON)[in_b])
     assert_scores_are_summed(result, a, b)
     assert result == pathsum.connect(result) == compose(a, b)
+
+
+@pytest.mark.parametrize("order", ["random", "unsigned", "signed"])
+@pytest.mark.parametrize("spread", [1, 30, 2**31 // 6000])
+def test_a_state_with_many_arcs_in_any_order(spread, order):
+    random = np.random.default_rng(spread)
+    labels = np.r_[spread * random.integers(0, 6000, 9000), EPSILON, EPSILON, FINAL]
+    keys = {"random": random.random(9003), "unsigned": labels.astype(np.uint32), "signed": labels}
+    labels = labels[np.argsort(keys[order])]
+    scores = np.where((labels >= 0) & (random.random(9003) < 0.1), -math.inf, 0)
+    wide = Fsa(np.column_stack([0 * labels, labels == FINAL, labels, scores]))
+    asked = [0, labels.max(), labels.max() + 1, *(spread * random.integers(0, 6000, 200)), 77]
+    narrow = Fsa([(0, 0, label, 0) for label in set(asked)], [0])
+    is_expected = (np.isin(labels, asked) | (labels < 0)) & (scores == 0)
+    for side, operands in enumerate([(wide, narrow), (narrow, wide)]):
+        used = compose(*operands, arc_maps=True).arc_maps[side]
+        assert sorted(used) == np.flatnonzero(is_expected).tolist()
 
 
 def openfst_compose(a, b):
