@@ -1,5 +1,6 @@
 """The automaton."""
 
+import copy
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,12 +14,17 @@ from ._arc_maps import ArcMap
 from ._arc_rows import Finals, arc_rows
 from ._arguments import host_resources
 from ._arrays import Place, as_array, is_tensor, to_host, warn_once_of_host_fallback
+from ._errors import warn
+from ._files import Path, core_path
+from ._fsa_formats import Table, read_options, write_options
 from ._symbols import Symbols, SymbolsLike, core_symbols
 
 EPSILON: int = _core.EPSILON
 """The label of an arc that consumes nothing."""
 FINAL: int = _core.FINAL
 """The label of each arc into an automaton's last state, and of no other."""
+
+_MOST_ARCS_IN_A_NOTEBOOK = 200
 
 
 def _gpu_index(device: Any) -> int | None:
@@ -105,6 +111,120 @@ class Fsa:
         from .torch._arc_scores import end_to_end
 
         return cls._of(joined, end_to_end([member.scores for member in members]))
+
+    @classmethod
+    def read(
+        cls,
+        path: Path,
+        *,
+        labels: str = "symbols",
+        acceptor: bool = False,
+        input_symbols: Table = None,
+        output_symbols: Table = None,
+        memory_limit: float | None = None,
+        threads: int | None = None,
+    ) -> "Fsa":
+        """Reads pathsum's own format, or OpenFst's binary or text, gzipped or not.
+
+        The contents tell which it is. A large file of pathsum's own is mapped into memory, and must
+        not be changed in place while the result is in use.
+
+        Args:
+            labels: What an OpenFst file's input labels mean. "symbols": 0 is epsilon. "columns":
+                0 is a label like any other. "shifted": 0 is epsilon, and n is label n - 1. Among
+                the outputs, 0 is always epsilon.
+            acceptor: Text has one label an arc. Any other file must have the same on both sides.
+            input_symbols: A table with the file's ids, or its path. It replaces the file's own, and
+                lets text have symbols for labels.
+            output_symbols: The same, for the outputs.
+        """
+        options = read_options("Fsa.read", labels, acceptor, input_symbols, output_symbols)
+        resources = host_resources(memory_limit, threads)
+        return cls._of(_core.read_fsa(core_path("Fsa.read", path), options, resources))
+
+    @classmethod
+    def from_text(
+        cls,
+        text: str,
+        *,
+        labels: str = "symbols",
+        acceptor: bool = False,
+        input_symbols: Table = None,
+        output_symbols: Table = None,
+        memory_limit: float | None = None,
+    ) -> "Fsa":
+        """From OpenFst's text form, whose weights are costs. The arguments are those of `read`.
+
+        An arc is "source destination label output [cost]", and a final state is "state [cost]".
+        The first line's state starts.
+        """
+        if not isinstance(text, str):
+            raise TypeError(f"Fsa.from_text: text is a {type(text).__name__}, but must be a str")
+        text.encode()  # a lone surrogate raises its own clear error
+        options = read_options("Fsa.from_text", labels, acceptor, input_symbols, output_symbols)
+        return cls._of(_core.fsa_from_text(text, options, host_resources(memory_limit)))
+
+    def write(
+        self,
+        path: Path,
+        *,
+        labels: str = "symbols",
+        format: str | None = None,
+        arc_type: str = "standard",
+        acceptor: bool = False,
+        symbolic: bool = False,
+        threads: int | None = None,
+    ) -> None:
+        """Writes a file, whole or not at all. A path that ends in .gz is gzipped.
+
+        Args:
+            labels: As in `read`. A form that would lose a label is refused.
+            format: "fsa" is pathsum's own, and the only one for batches. "vector", "const" and
+                "text" are OpenFst's. By default, .fsa is "fsa", .fst is "vector", and .txt or .att
+                is "text".
+            arc_type: "standard" or "log", for OpenFst's binary formats.
+            acceptor: As in `to_text`.
+            symbolic: As in `to_text`.
+        """
+        options = write_options("Fsa.write", labels, format, arc_type, acceptor, symbolic)
+        resources = host_resources(threads=threads)
+        _core.write_fsa(self._current(), core_path("Fsa.write", path), options, resources)
+
+    def to_text(
+        self, *, labels: str = "symbols", acceptor: bool = False, symbolic: bool = False
+    ) -> str:
+        """OpenFst's text form, whose weights are costs.
+
+        Args:
+            labels: As in `read`. A form that would lose a label is refused.
+            acceptor: One label an arc, not two.
+            symbolic: Symbols, not ids, on each side that has a table.
+        """
+        options = write_options("Fsa.to_text", labels, "text", "standard", acceptor, symbolic)
+        return _core.fsa_to_text(self._current(), options, host_resources())
+
+    def draw(self, path: Path, *, max_arcs: int = 1000, memory_limit: float | None = None) -> None:
+        """Writes `to_svg` to a path that ends in .svg, or `to_dot` to one in .dot or .gv."""
+        path, max_arcs = core_path("Fsa.draw", path), _arguments.integer("max_arcs", max_arcs)
+        _core.draw_fsa(self._current(), path, max_arcs, host_resources(memory_limit))
+
+    def to_svg(self, *, max_arcs: int = 1000, memory_limit: float | None = None) -> str:
+        """A drawing, with arcs as label:output/score. It needs no Graphviz.
+
+        More arcs or states than `max_arcs` are a `LimitError`.
+        """
+        max_arcs = _arguments.integer("max_arcs", max_arcs)
+        return _core.fsa_to_svg(self._current(), max_arcs, host_resources(memory_limit))
+
+    def to_dot(self, *, max_arcs: int = 1000) -> str:
+        """As `to_svg`, but in Graphviz's DOT."""
+        max_arcs = _arguments.integer("max_arcs", max_arcs)
+        return _core.fsa_to_dot(self._current(), max_arcs, host_resources())
+
+    def _repr_svg_(self) -> str | None:
+        """With None, a notebook shows the `repr`."""
+        is_small = max(self.num_arcs, self.num_states, self._fsa.size) <= _MOST_ARCS_IN_A_NOTEBOOK
+        return self.to_svg() if is_small else None
 
     @property
     def is_batch(self) -> bool:
@@ -199,6 +319,36 @@ class Fsa:
         if self._tensor is not None:
             moved._tensor = self._tensor.to(str(device))
         return moved
+
+    def _detached(self) -> Any:
+        """The tensor without its history, which cannot be copied. A leaf stays as it is."""
+        return (
+            self._tensor if self._tensor is None or self._tensor.is_leaf else self._tensor.detach()
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        stored, tensor = _core.fsa_to_bytes(self._fsa, host_resources()), self._detached()
+        return {"fsa": stored, "device": self.device, "scores": tensor, "arc_maps": self._arc_maps}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._fsa = _core.fsa_from_bytes(state["fsa"], host_resources(np.inf))
+        self._tensor, self._arc_maps = state["scores"], state["arc_maps"]
+        if state["device"] != "cpu":
+            try:
+                self._fsa = self._fsa.to(int(state["device"].partition(":")[2]), host_resources())
+            except RuntimeError as error:
+                warn(f"an Fsa that was pickled on {state['device']} stays on the CPU: {error}")
+
+    def __copy__(self) -> "Fsa":
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Fsa":
+        """The arcs never change, so only a tensor of scores is copied."""
+        if self._tensor is None:
+            return self
+        made = self._of(self._fsa, copy.deepcopy(self._detached(), memo))
+        made._arc_maps = self._arc_maps
+        return made
 
     def __len__(self) -> int:
         if not self.is_batch:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from . import _arguments, _core
+from ._files import Path, core_path
 
 
 class Symbols(Mapping[str, int]):
@@ -33,6 +34,18 @@ class Symbols(Mapping[str, int]):
         symbols = cls.__new__(cls)
         symbols._table = table
         return symbols
+
+    @classmethod
+    def read(cls, path: Path, *, memory_limit: float | None = None) -> "Symbols":
+        """Reads an OpenFst table: binary, or text with a symbol and its id on each line."""
+        resources = _arguments.host_resources(memory_limit)
+        return cls._of(_core.read_symbols(core_path("Symbols.read", path), resources))
+
+    def write(self, path: Path) -> None:
+        """Writes OpenFst's text form, which cannot hold a symbol with a space."""
+        _core.write_symbols(
+            self._table, core_path("Symbols.write", path), _arguments.host_resources()
+        )
 
     def symbol(self, id: int) -> str:
         """The symbol with this id. Raises KeyError if there is none."""

@@ -1,5 +1,7 @@
 #include "fsa/draft.h"
 
+#include <numeric>
+
 namespace pathsum::detail {
 
 Origins::Origins(const Task& task, Tracing tracing)
@@ -58,6 +60,25 @@ Draft Draft::copy_of(const Graph& graph, const Task& task, Tracing tracing) {
   }
   task.advance(graph.num_arcs);
   return copy;
+}
+
+Draft Draft::sorted_by_source(std::span<const Arc> arcs, std::span<const Label> outputs,
+                              std::int64_t states, const Task& task) {
+  Draft draft(task, !outputs.empty());
+  draft.reserve(std::ssize(arcs));
+  draft.arcs.resize_uninitialised(std::ssize(arcs));
+  draft.outputs.resize_uninitialised(std::ssize(outputs));
+  // A counting sort, in which each state's end is worked back to its start.
+  draft.offsets.resize(states + 1);
+  for (const Arc& arc : arcs) ++draft.offsets[arc.source];
+  std::partial_sum(draft.offsets.begin(), draft.offsets.end(), draft.offsets.begin());
+  for (std::size_t index = arcs.size(); index-- > 0;) {
+    const std::int64_t place = --draft.offsets[arcs[index].source];
+    draft.arcs[place] = arcs[index];
+    if (draft.is_transducer) draft.outputs[place] = outputs[index];
+  }
+  task.advance(4 * std::ssize(arcs));
+  return draft;
 }
 
 void Draft::reserve(std::int64_t arc_count) {

@@ -85,6 +85,10 @@ struct Draft {
 
   /// Each arc's origin is itself.
   static Draft copy_of(const Graph& graph, const Task& task, Tracing tracing = Tracing::none);
+  /// The arcs, whose sources are below `states`, with their offsets. Those of one source keep their
+  /// order. With outputs, it is a transducer.
+  static Draft sorted_by_source(std::span<const Arc> arcs, std::span<const Label> outputs,
+                                std::int64_t states, const Task& task);
 
   void reserve(std::int64_t arc_count);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <utility>
 
 #include "core/arena.h"
@@ -62,20 +61,7 @@ Fsa Fsa::from_arcs(std::span<const Arc> arcs, std::span<const Label> outputs,
   if (arcs.empty()) return {};
   const Fsa fsa = detail::run_task(call, 0, [&](const Task& task) {
     const std::int64_t states = detail::next_state(last_state_of(arcs, task), task) + 1;
-    Draft draft(task, !outputs.empty());
-    draft.reserve(std::ssize(arcs));
-    draft.arcs.resize_uninitialised(std::ssize(arcs));
-    draft.outputs.resize_uninitialised(std::ssize(outputs));
-    // A counting sort, in which each state's end is worked back to its start.
-    draft.offsets.resize(states + 1);
-    for (const Arc& arc : arcs) ++draft.offsets[arc.source];
-    std::partial_sum(draft.offsets.begin(), draft.offsets.end(), draft.offsets.begin());
-    for (std::size_t index = arcs.size(); index-- > 0;) {
-      const std::int64_t place = --draft.offsets[arcs[index].source];
-      draft.arcs[place] = arcs[index];
-      if (draft.is_transducer) draft.outputs[place] = outputs[index];
-    }
-    return detail::to_fsa(std::move(draft));
+    return detail::to_fsa(Draft::sorted_by_source(arcs, outputs, states, task));
   });
   detail::validate(call, fsa.view());
   return fsa;

@@ -1,15 +1,15 @@
 #include "io/container.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
 #include "core/text.h"
+#include "io/checksum.h"
 
 namespace pathsum::detail {
 namespace {
@@ -20,7 +20,7 @@ constexpr std::string_view kSignature = "\x89pathsum";
 constexpr std::uint32_t kLayout = 1;
 constexpr std::size_t kAlignment = 64;
 constexpr std::array<char, kAlignment> kZeros{};
-constexpr std::size_t kChunkBytes = 4 << 20;
+constexpr std::int64_t kChunkBytes = 128 << 10;
 constexpr const char* kCopyAgain = "; copy or write it again";
 
 /// Its own checksum tells a damaged header from that of a newer layout, so no layout may move that.
@@ -52,36 +52,8 @@ std::string name_in(std::span<const char> field) {
   return {field.begin(), std::ranges::find(field, '\0')};
 }
 
-std::uint32_t crc_of(std::string_view bytes) {
-  return static_cast<std::uint32_t>(
-      crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
-}
-
 std::uint32_t checksum_of(const Header& header) {
   return crc_of(bytes_of(header).substr(0, offsetof(Header, header_checksum)));
-}
-
-/// The CRC-32 of the pieces end to end.
-std::uint32_t checksum_of(std::span<const std::string_view> pieces, const Task& task) {
-  std::vector<std::string_view> chunks;
-  double work = 0;
-  for (const std::string_view piece : pieces) {
-    for (std::size_t at = 0; at < piece.size(); at += kChunkBytes) {
-      chunks.push_back(piece.substr(at, kChunkBytes));
-    }
-    work += static_cast<double>(piece.size()) / 4;
-  }
-  std::vector<std::uint32_t> crcs(chunks.size());
-  const int workers = useful_workers(task.call(), std::ssize(chunks), work);
-  parallel_for(task.call(), workers, std::ssize(chunks), work, [&](auto index, Worker& worker) {
-    crcs[index] = crc_of(chunks[index]);
-    worker.advance(std::ssize(chunks[index]) / 4);
-  });
-  uLong crc = 0;
-  for (std::size_t index = 0; index < chunks.size(); ++index) {
-    crc = crc32_combine(crc, crcs[index], std::ssize(chunks[index]));
-  }
-  return static_cast<std::uint32_t>(crc);
 }
 
 Header header_of(InputFile& file, const ContainerKind& kind) {
@@ -113,12 +85,11 @@ Frozen<char> contents_of(InputFile& file, std::uint64_t expected) {
   constexpr std::uint64_t kLeastMapped = 1 << 20;
   if (auto mapped = expected >= kLeastMapped ? file.map() : std::nullopt) return *mapped;
   Buffer<char> bytes = file.task().buffer<char>("the file's contents");
-  for (std::uint64_t held = 0; held <= expected;) {
-    const auto wanted = std::min<std::uint64_t>(expected - held, kChunkBytes) + 1;
-    bytes.resize_uninitialised(static_cast<std::int64_t>(held + wanted));
-    const std::uint64_t count = file.read({bytes.data() + held, wanted});
-    bytes.resize_uninitialised(static_cast<std::int64_t>(held += count));
-    if (count < wanted) break;
+  while (std::cmp_less_equal(bytes.size(), expected)) {
+    const std::int64_t count = std::ssize(file.peek(kChunkBytes));
+    if (count == 0) break;
+    bytes.resize_uninitialised(bytes.size() + count);
+    file.task().advance(file.read({bytes.end() - count, bytes.end()}) / 4);
   }
   return std::move(bytes).freeze();
 }
@@ -144,7 +115,7 @@ std::vector<std::string_view> ContainerWriter::pieces(std::string& head) const {
                 .version = kind_.version,
                 .section_count = static_cast<std::uint32_t>(sections_.size()),
                 .file_bytes = offset,
-                .body_checksum = checksum_of(pieces, task_),
+                .body_checksum = crc_of(pieces, task_),
                 .header_checksum = 0};
   std::ranges::copy(kSignature, header.signature);
   set_name(header.kind, kind_.name);
@@ -194,7 +165,7 @@ Container::Container(InputFile& file, const ContainerKind& kind) : file_(file) {
     file.fail("the file goes on past its end, which is at ", header.file_bytes, " bytes",
               kCopyAgain);
   }
-  if (checksum_of(std::array{bytes.substr(sizeof(Header))}, file.task()) != header.body_checksum) {
+  if (crc_of(std::array{bytes.substr(sizeof(Header))}, file.task()) != header.body_checksum) {
     file.fail("the file is damaged: its checksum is wrong", kCopyAgain);
   }
   index_sections(header.section_count);

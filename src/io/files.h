@@ -57,8 +57,8 @@ bool is_pytorch_file(std::string_view head);
 /// A path as one argument of a command that a message suggests.
 std::string shell_quoted(std::string_view path);
 
-/// The last suffix, with its dot, in lower case.
-std::string suffix_of(const std::filesystem::path& path);
+/// The last suffix before any .gz, with its dot, in lower case.
+std::string content_suffix_of(const std::filesystem::path& path);
 
 inline constexpr std::size_t kMostLineBytes = 64 << 20;
 

@@ -37,6 +37,14 @@ fs::path target_of(fs::path path) {
   return path;
 }
 
+std::string suffix_of(const fs::path& path) {
+  std::string suffix = path.extension().string();
+  for (char& letter : suffix) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return suffix;
+}
+
 }  // namespace
 
 struct OutputFile::Sink {
@@ -148,12 +156,8 @@ void OutputFile::commit() {
   sink.temporary.clear();
 }
 
-std::string suffix_of(const fs::path& path) {
-  std::string suffix = path.extension().string();
-  for (char& letter : suffix) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return suffix;
+std::string content_suffix_of(const fs::path& path) {
+  return suffix_of(suffix_of(path) == ".gz" ? path.stem() : path);
 }
 
 }  // namespace pathsum::detail

@@ -29,14 +29,10 @@ Symbols load_symbols(const Container& container, const std::string& name) {
   for (std::size_t index = 0, start = 0; index < ids.size(); start = ends[index++]) {
     entries.push_back({ids[index], {text.data() + start, text.data() + ends[index]}});
   }
-  return symbols_from(container.file(), std::move(entries));
-}
-
-Symbols symbols_from(const InputFile& file, std::vector<Symbols::Entry> entries) {
   try {
     return Symbols::from_entries(std::move(entries));
   } catch (const ArgumentError& error) {
-    file.fail(error.what());
+    container.fail_invalid(error.what());
   }
 }
 

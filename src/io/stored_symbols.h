@@ -9,7 +9,4 @@ namespace pathsum::detail {
 void store_symbols(ContainerWriter& writer, const std::string& name, const Symbols& symbols);
 Symbols load_symbols(const Container& container, const std::string& name);
 
-/// As `Symbols::from_entries`, but an error names the file.
-Symbols symbols_from(const InputFile& file, std::vector<Symbols::Entry> entries);
-
 }  // namespace pathsum::detail

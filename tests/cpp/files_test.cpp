@@ -3,10 +3,12 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <zlib.h>
 
 #include <cmath>
 #include <random>
 
+#include "io/checksum.h"
 #include "io/container.h"
 
 namespace pathsum::detail {
@@ -100,6 +102,22 @@ TEST(Fields, AreNumbersOnlyAsAWhole) {
     EXPECT_FALSE(parse_real(field) || parse_integer(field)) << field;
   }
   EXPECT_FALSE(parse_integer("9223372036854775808"));
+}
+
+TEST(Checksum, IsZlibs) {
+  std::mt19937 random(4);
+  std::string bytes(9'000'000, ' ');
+  for (char& byte : bytes) byte = static_cast<char>(random());
+  const auto zlibs = [](std::string_view part) {
+    return crc32_z(0, reinterpret_cast<const Bytef*>(part.data()), part.size());
+  };
+  const std::string_view all = bytes;
+  for (std::size_t size = 0; size < 70'000; size += 15) {
+    const std::string_view part = all.substr(size % 7, size);
+    ASSERT_EQ(crc_of(part), zlibs(part)) << size;
+  }
+  const std::array pieces{all.substr(0, 5), all.substr(5, 0), all.substr(5)};
+  EXPECT_EQ(with_task([&](const Task& task) { return crc_of(pieces, task); }), zlibs(all));
 }
 
 TEST(Container, GivesBackItsSectionsToItsOwnKindOnly) {
