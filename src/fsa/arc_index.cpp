@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 namespace pathsum::detail {
 namespace {
@@ -34,7 +35,7 @@ void StateIndex::make_table(Key highest, Place fill, const Task& task) {
   // Fewer buckets than arcs are quicker to fill, but a small table may as well spare the search.
   const std::int64_t most = std::max<std::int64_t>(count_ / 2, std::min(count_, 2048U) * 2 + 2);
   shift_ = 0;
-  while ((highest >> shift_) > most) ++shift_;
+  while (std::cmp_greater(highest >> shift_, most)) ++shift_;
   starts_ = task.buffer<Place>(kIndex, std::int64_t{highest >> shift_} + 2, fill);
 }
 
