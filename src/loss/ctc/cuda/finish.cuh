@@ -30,11 +30,11 @@ struct Redo {
       }
       __syncthreads();
       for (int direction = 0; direction < work.visit.directions(); ++direction)
-        sweep(work, direction == 1, false, shared);
+        sweep(work, direction == 1, shared);
       __syncthreads();
       for (int place = gpu::warp_index(); work.visit.keeps && place < layout.window;
            place += gpu::warp_count()) {
-        deliver_frame(work, place);
+        deliver_frame<double>(work, place, nullptr);
       }
       __syncthreads();
     }
