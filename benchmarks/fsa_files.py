@@ -51,7 +51,7 @@ def openfst_read(path: Path) -> Any:
     if path.suffix != ".txt":
         return pywrapfst.Fst.read(path)
     compiler = pywrapfst.Compiler(keep_state_numbering=True)
-    compiler.write(path.read_bytes())
+    compiler.write(path.read_text())
     return compiler.compile()
 
 
