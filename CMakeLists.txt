@@ -20,7 +20,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 find_package(Threads REQUIRED)
 find_package(Iconv REQUIRED)
-find_package(ZLIB REQUIRED)
+include(cmake/Zlib.cmake)
 include(cmake/Warnings.cmake)
 include(cmake/Simd.cmake)
 include(cmake/Cuda.cmake)

@@ -8,6 +8,13 @@
 
 namespace pathsum::detail {
 
+template <class T>
+T value_at(const char* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
 class BinaryReader {
  public:
   explicit BinaryReader(InputFile& file) : file_(file), chunk_(64 << 10) {}
@@ -16,13 +23,18 @@ class BinaryReader {
   std::int64_t position() const { return bytes_read_ - std::ssize(unread_); }
   bool is_at_end() { return unread_.empty() && !refill(1); }
 
+  /// Whole items: as many as are at hand, from one up to `most`. Valid until the next call.
+  std::string_view take_items(std::size_t item_bytes, std::size_t most) {
+    if (unread_.size() < item_bytes) require(item_bytes);
+    const std::string_view items(unread_.data(),
+                                 std::min(most, unread_.size() / item_bytes) * item_bytes);
+    unread_.remove_prefix(items.size());
+    return items;
+  }
+
   template <class T>
   T take() {
-    if (unread_.size() < sizeof(T)) require(sizeof(T));
-    T value;
-    std::memcpy(&value, unread_.data(), sizeof value);
-    unread_.remove_prefix(sizeof value);
-    return value;
+    return value_at<T>(take_items(sizeof(T), 1).data());
   }
 
   /// It grows as its bytes come, whatever length it claims.
@@ -30,7 +42,7 @@ class BinaryReader {
     const auto length = take<std::uint32_t>();
     if (length > kMostLineBytes) fail_damaged("a name claims to have ", length, " bytes");
     std::string text;
-    while (text.size() < length) text += take<char>();
+    while (text.size() < length) text += take_items(1, length - text.size());
     return text;
   }
 

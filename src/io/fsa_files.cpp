@@ -56,6 +56,7 @@ Fsa Fsa::read(const std::filesystem::path& path, const FsaReadOptions& options,
     if (head.empty() && (named == FsaFormat::fsa || named == FsaFormat::vector)) {
       file.fail("the file is empty, so it was cut short; copy or write it again");
     }
+    if (head.empty()) call.warn(file.name() + " is empty, so the automaton accepts nothing");
     refuse_foreign(file);
     return read_openfst_text(file, options);
   });

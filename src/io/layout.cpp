@@ -14,8 +14,9 @@ namespace {
 constexpr double kRowGap = 10;
 constexpr double kLeastColumnGap = 20;
 constexpr double kMostColumnGap = 120;
+constexpr double kStiffness = 8;  // a long link bends at its ends rather than on its way
 constexpr int kOrderingSweeps = 8;
-constexpr int kLevellingSweeps = 24;
+constexpr int kLevellingSweeps = 40;
 
 /// Depth first from node 0, and then from the others: reversed, every link that closes no cycle
 /// points forwards.
@@ -182,17 +183,13 @@ class Layering {
     }
   }
 
-  double sum_of_heights(const std::vector<std::int64_t>& boxes) const {
-    double sum = 0;
-    for (const auto box : boxes) sum += boxes_[box].y;
-    return sum;
-  }
-
   void sort_by_neighbours(Column& column, bool looks_left) {
     for (const auto index : column) {
       Box& box = boxes_[index];
       const auto& side = looks_left ? box.left : box.right;
-      box.wanted = side.empty() ? box.y : sum_of_heights(side) / static_cast<double>(side.size());
+      box.wanted = side.empty() ? box.y : 0;
+      for (const auto other : side)
+        box.wanted += boxes_[other].y / static_cast<double>(side.size());
     }
     std::ranges::sort(column, {},
                       [&](auto box) { return std::pair(boxes_[box].wanted, boxes_[box].y); });
@@ -229,12 +226,17 @@ class Layering {
     double taken = 0;
     for (const auto index : column) {
       const Box& box = boxes_[index];
-      const auto neighbours =
-          static_cast<double>(box.left.size() + (only_looks_left ? 0 : box.right.size()));
-      const double sum =
-          sum_of_heights(box.left) + (only_looks_left ? 0 : sum_of_heights(box.right));
-      const double weight = std::max(neighbours, 1e-3);
-      Pool pool{offsets.size(), weight, sum - weight * (taken + box.extent.above)};
+      Pool pool{offsets.size(), 1e-3, 0};  // a box with no neighbours drifts to 0
+      const auto pull_towards = [&](std::int64_t other) {
+        const double weight = std::min(index, other) < node_count_ ? 1 : kStiffness;
+        pool.weight += weight;
+        pool.sum += weight * boxes_[other].y;
+      };
+      for (const auto other : box.left) pull_towards(other);
+      for (const auto other : box.right) {
+        if (!only_looks_left) pull_towards(other);
+      }
+      pool.sum -= pool.weight * (taken + box.extent.above);
       offsets.push_back(taken + box.extent.above);
       taken = offsets.back() + box.extent.below + kRowGap;
       for (; !pools.empty() && pools.back().sum / pools.back().weight > pool.sum / pool.weight;

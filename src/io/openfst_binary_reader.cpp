@@ -60,11 +60,15 @@ class BodyReader {
   }
 
  private:
+  // An arc is its label, output, cost and destination.
+  static constexpr std::size_t kPackedArcBytes = 12 + sizeof(Cost);
+  static constexpr std::size_t kPaddedArcBytes = 8 + 2 * sizeof(Cost);
+
   void read_vector() {
     while (header_.num_states == -1 ? !reader_.is_at_end()
                                     : imported_.num_states < header_.num_states) {
       const auto final_cost = reader_.take<Cost>();
-      read_state(final_cost, reader_.take<std::int64_t>(), false);
+      read_state<kPackedArcBytes>(final_cost, reader_.take<std::int64_t>());
     }
   }
 
@@ -91,32 +95,55 @@ class BodyReader {
                            arcs);
     }
     if (is_aligned) reader_.align(kAlignment);
-    for (const Kept& state : states)
-      read_state(state.final_cost, state.num_arcs, sizeof(Cost) == 8);
+    for (const Kept& state : states) read_state<kPaddedArcBytes>(state.final_cost, state.num_arcs);
   }
 
-  void read_state(Cost final_cost, std::int64_t num_arcs, bool is_padded) {
+  template <std::size_t ArcBytes>
+  void read_state(Cost final_cost, std::int64_t num_arcs) {
     const State state = next_state(imported_.num_states++, task_);
     if (num_arcs < 0) reader_.fail_damaged("state ", state, " claims to have ", num_arcs, " arcs");
-    for (std::int64_t index = 0; index < num_arcs; ++index) {
-      const auto [input, output] = reader_.take<std::array<Label, 2>>();
-      const float score = checked_score(reader_.take<Cost>(), state);
-      const auto destination = reader_.take<State>();
-      if (is_padded) reader_.take<std::int32_t>();
-      if (std::min({input, output, destination}) < 0) {
-        reader_.file().fail("an arc from state ", state, " to ", destination, " has label ", input,
-                            " and output ", output, ", but states and labels start at 0");
+    Draft& draft = imported_.draft;
+    while (num_arcs > 0) {
+      const std::string_view items = reader_.take_items(ArcBytes, num_arcs);
+      const std::int64_t first = draft.arcs.size();
+      const auto count = static_cast<std::int64_t>(items.size() / ArcBytes);
+      draft.arcs.resize_uninitialised(first + count);
+      draft.outputs.resize_uninitialised(first + count);
+      for (std::int64_t index = 0; index < count; ++index) {
+        read_arc(&items[index * ArcBytes], state, draft.arcs[first + index],
+                 draft.outputs[first + index]);
       }
-      highest_destination_ = std::max(highest_destination_, destination);
-      imported_.draft.add({state, destination, input, score}, output);
+      num_arcs -= count;
     }
     const float score = checked_score(final_cost, state);
-    if (score > kImpossible) imported_.draft.add_final(state, score);
+    if (score > kImpossible) draft.add_final(state, score);
+  }
+
+  PATHSUM_INLINE void read_arc(const char* bytes, State state, Arc& arc, Label& its_output) {
+    const auto input = value_at<Label>(bytes);
+    const auto output = value_at<Label>(bytes + 4);
+    const auto destination = value_at<State>(bytes + 8 + sizeof(Cost));
+    if ((input | output | destination) < 0) [[unlikely]] {
+      refuse_negative(state, destination, input, output);
+    }
+    highest_destination_ = std::max(highest_destination_, destination);
+    arc = {state, destination, input, checked_score(value_at<Cost>(bytes + 8), state)};
+    its_output = output;
+  }
+
+  [[noreturn]] void refuse_negative(State state, State destination, Label input,
+                                    Label output) const {
+    reader_.file().fail("an arc from state ", state, " to ", destination, " has label ", input,
+                        " and output ", output, ", but states and labels start at 0");
   }
 
   float checked_score(Cost cost, State state) const {
     const float score = score_of_cost(cost);
-    if (score < kInfinity<float>) return score;
+    if (!(score < kInfinity<float>)) refuse_cost(cost, state);
+    return score;
+  }
+
+  [[noreturn]] void refuse_cost(Cost cost, State state) const {
     reader_.file().fail("state ", state, " has a cost of ", cost,
                         ", but a cost must be Infinity, or finite in float32");
   }

@@ -7,10 +7,11 @@
 namespace pathsum::detail {
 namespace {
 
-Label input_of(Label in_file, FileLabels labels) {
-  if (in_file == kFinal || labels == FileLabels::columns) return in_file;
-  if (in_file == 0) return kEpsilon;
-  return labels == FileLabels::shifted ? in_file - 1 : in_file;
+/// With no branch on the label, since epsilons come in no pattern.
+Label label_of(Label in_file, FileLabels labels) {
+  if (labels == FileLabels::columns) return in_file;
+  return in_file + kEpsilon * static_cast<Label>(in_file == 0) -
+         static_cast<Label>(labels == FileLabels::shifted) * static_cast<Label>(in_file > 0);
 }
 
 Symbols shifted_down(const Symbols& symbols) {
@@ -59,13 +60,19 @@ Fsa to_fsa(Imported imported, const FsaReadOptions& options, const InputFile& fi
   const auto moved = [&](State state) {
     return state == start ? 0 : state + (state < start ? 1 : 0);
   };
+  bool is_sorted = true;
+  State previous = 0;
   for (Arc& arc : draft.arcs) {
-    arc = {moved(arc.source), moved(arc.destination), input_of(arc.label, options.labels),
-           arc.score};
+    if (start != 0) {
+      arc.source = moved(arc.source);
+      arc.destination = moved(arc.destination);
+    }
+    arc.label = label_of(arc.label, options.labels);
+    is_sorted &= std::exchange(previous, arc.source) <= arc.source;
   }
-  std::ranges::replace(draft.outputs, 0, kEpsilon);
+  for (Label& output : draft.outputs) output = label_of(output, FileLabels::symbols);
   task.advance(4 * draft.arcs.size());
-  if (!std::ranges::is_sorted(draft.arcs, {}, &Arc::source)) {
+  if (!is_sorted) {
     draft = Draft::sorted_by_source(draft.arcs, draft.outputs, imported.num_states, task);
   }
   draft.finish(imported.num_states, task);

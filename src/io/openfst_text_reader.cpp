@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/hash_index.h"
 #include "core/text.h"
 #include "io/openfst_import.h"
 #include "io/openfst_text.h"
@@ -12,43 +11,53 @@ namespace {
 constexpr const char* kStates = "the file's states";
 constexpr const char* kIfAcceptor = "; if this is an acceptor, give acceptor=True";
 
-/// The file's state ids may be huge, and leave gaps, so they are numbered as they come.
+/// The file's state ids may be huge, and leave gaps. Until all are known, an arc holds a code: the
+/// id itself if that fits, and otherwise, below kNoState, where the id is kept.
 class StateIds {
  public:
-  explicit StateIds(const Task& task)
-      : task_(task), ids_(task.budget(), kStates), index_(task.budget(), kStates) {}
+  explicit StateIds(const Task& task) : task_(task), huge_(task.budget(), kStates) {}
 
-  std::int64_t size() const { return ids_.size(); }
-
-  State number_of(std::int64_t id) {
-    const State next = next_state(size(), task_);
-    const State number =
-        index_.find_or_add(hash_with(0, id), next, [&](State known) { return ids_[known] == id; });
-    if (number == next) ids_.push_back(id);
-    return number;
+  State code_of(std::int64_t id) {
+    highest_ = std::max(highest_, id);
+    if (id < kMostStates) return static_cast<State>(id);
+    huge_.push_back(id);
+    return kNoState - next_state(huge_.size(), task_);
   }
 
-  /// For each number, how many ids are below its own.
-  Buffer<State> ranks() const {
-    Buffer<State> ranks = task_.buffer<State>(kStates, size());
-    if (std::ranges::all_of(ids_, [&](std::int64_t id) { return id < size(); })) {
-      std::ranges::transform(ids_, ranks.begin(), [](auto id) { return static_cast<State>(id); });
-      return ranks;
+  /// Replaces each code with the number of ids below its own. Returns how many ids there are.
+  std::int64_t renumber(std::span<Arc> arcs) const {
+    const auto for_each_code = [&](auto action) {
+      for (Arc& arc : arcs) {
+        action(arc.source);
+        if (arc.label != kFinal) action(arc.destination);
+        task_.advance(10);
+      }
+    };
+    if (huge_.empty() && highest_ < 2 * std::ssize(arcs)) {
+      Buffer<State> ranks = task_.buffer<State>(kStates, highest_ + 2);
+      for_each_code([&](State code) { ranks[code + 1] = 1; });
+      std::partial_sum(ranks.begin(), ranks.end(), ranks.begin());
+      if (ranks.back() <= highest_) for_each_code([&](State& code) { code = ranks[code]; });
+      return ranks.back();
     }
-    Buffer<State> order = task_.buffer<State>(kStates, size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, [&](State a, State b) {
+    const auto id_of = [&](State code) { return code >= 0 ? code : huge_[kNoState - 1 - code]; };
+    Buffer<std::int64_t> ids = task_.buffer<std::int64_t>(kStates);
+    for_each_code([&](State code) { ids.push_back(id_of(code)); });
+    std::ranges::sort(ids, [&](std::int64_t a, std::int64_t b) {
       task_.advance(4);
-      return ids_[a] < ids_[b];
+      return a < b;
     });
-    for (State rank = 0; rank < size(); ++rank) ranks[order[rank]] = rank;
-    return ranks;
+    ids.resize(std::unique(ids.begin(), ids.end()) - ids.begin());
+    for_each_code([&](State& code) {
+      code = next_state(std::ranges::lower_bound(ids, id_of(code)) - ids.begin(), task_);
+    });
+    return ids.size();
   }
 
  private:
   const Task& task_;
-  Buffer<std::int64_t> ids_;
-  HashIndex index_;
+  Buffer<std::int64_t> huge_;
+  std::int64_t highest_ = -1;
 };
 
 /// The inputs or the outputs.
@@ -112,13 +121,9 @@ class TextReader {
       split_fields(*line, fields_);
       if (!fields_.empty()) read_line();
     }
-    const Buffer<State> ranks = states_.ranks();
-    for (Arc& arc : imported_.draft.arcs) {
-      arc.source = ranks[arc.source];
-      if (arc.label != kFinal) arc.destination = ranks[arc.destination];
-    }
-    imported_.num_states = ranks.size();
-    if (!ranks.empty()) imported_.start = ranks[0];
+    Buffer<Arc>& arcs = imported_.draft.arcs;
+    imported_.num_states = states_.renumber(arcs);
+    if (!arcs.empty()) imported_.start = arcs[0].source;
     keep_last_finals();
     imported_.input_symbols = options_.input_symbols;
     imported_.output_symbols = options_.output_symbols;
@@ -127,12 +132,10 @@ class TextReader {
 
  private:
   void read_line() {
-    // Most lines start as the one before did.
-    const std::int64_t source_id = state_id(fields_[0]);
-    if (std::exchange(source_id_, source_id) != source_id) source_ = states_.number_of(source_id);
+    const State source = states_.code_of(state_id(fields_[0]));
     const std::size_t count = fields_.size();
     if (count <= 2) {
-      imported_.draft.add_final(source_, score_at(1));
+      imported_.draft.add_final(source, score_at(1));
       return;
     }
     const std::size_t least = options_.acceptor ? 3 : 4;
@@ -142,12 +145,12 @@ class TextReader {
                   : count == 5 ? "; if this is a transducer, leave out acceptor=True"
                                : "");
     }
-    const State destination = states_.number_of(state_id(fields_[1]));
+    const State destination = states_.code_of(state_id(fields_[1]));
     const Label input = inputs_.label_of(fields_[2], lines_, "");
     const Label output = options_.acceptor
                              ? input
                              : outputs_.label_of(fields_[3], lines_, count == 4 ? kIfAcceptor : "");
-    imported_.draft.add({source_, destination, input, score_at(least)}, output);
+    imported_.draft.add({source, destination, input, score_at(least)}, output);
   }
 
   std::int64_t state_id(std::string_view field) const {
@@ -200,8 +203,6 @@ class TextReader {
   Side inputs_;
   Side outputs_;
   std::vector<std::string_view> fields_;
-  std::int64_t source_id_ = -1;
-  State source_ = kNoState;
 };
 
 }  // namespace

@@ -45,6 +45,7 @@ Symbols read_text_symbols(InputFile& file) {
 Symbols Symbols::read(const std::filesystem::path& path, const Context& context) {
   return run_task(Call("Symbols.read", context), 0, [&](const Task& task) {
     InputFile file(path, task);
+    if (file.peek(1).empty()) task.call().warn(file.name() + " is empty, so it has no symbols");
     if (file.peek(4) == detail::kFstSignature) {
       file.fail("this is an automaton; read it with Fsa.read, and take its input_symbols");
     }

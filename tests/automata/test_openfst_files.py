@@ -7,12 +7,13 @@ import re
 import shutil
 import struct
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 import pywrapfst
 from automata_truth import from_openfst, language, random_fsa, shared_data, to_openfst
 
-from pathsum import EPSILON, FINAL, Fsa, LimitError, Symbols
+from pathsum import EPSILON, FINAL, Fsa, LimitError, PathsumWarning, Symbols
 
 
 def rows(fsa):
@@ -198,9 +199,12 @@ def test_unusual_automata(format, tmp_path):
         fsa.write(tmp_path / "a", format=format)
         return Fsa.read(tmp_path / "a")
 
+    is_an_empty_file = format == "text"
+    with pytest.warns(PathsumWarning, match="is empty") if is_an_empty_file else nullcontext():
+        assert again(Fsa()) == Fsa()
     no_arcs_at_the_start = Fsa([(2, 3, 1, 0)], [3])
     extremes = Fsa([(0, 1, 1, score) for score in (-math.inf, 3.4028235e38, -1e-45)], [1])
-    for fsa in (Fsa(), Fsa([], [0]), Fsa([(0, 1, 1, 0)]), no_arcs_at_the_start, extremes):
+    for fsa in (Fsa([], [0]), Fsa([(0, 1, 1, 0)]), no_arcs_at_the_start, extremes):
         assert again(fsa) == fsa
     several = Fsa([(0, 1, 1, 0), *((1, 2, FINAL, score) for score in (-math.inf, -1, -2, -3))])
     found = again(several)
@@ -210,6 +214,13 @@ def test_unusual_automata(format, tmp_path):
     for semiring in ("log", "tropical"):
         assert language(found, semiring) == pytest.approx(language(several, semiring))
         assert language(from_openfst(by_openfst), semiring) == language(found, semiring)
+
+
+@pytest.mark.parametrize("spacing", [1, 2, 10**6, 2**31 - 2, 2**60])
+def test_gaps_between_states_close_up(spacing):
+    text = "{1} {2} 1 1\n{0} {1} 2 2\n{2} {0} 3 3\n{2}"
+    expected = Fsa([(0, 2, 1, 0), (1, 0, 2, 0), (2, 1, 3, 0)], [2])
+    assert Fsa.from_text(text.format(0, spacing, 2 * spacing)) == expected
 
 
 def test_states_in_text():
@@ -254,6 +265,9 @@ def test_symbol_tables(tmp_path):
     for write in (table.write, table.write_text):
         write(path)
         assert Symbols.read(path) == {"<eps>": 0, "é": 5, " ": 6, "new york": 7}
+    path.write_text("")
+    with pytest.warns(PathsumWarning, match="is empty"):
+        assert Symbols.read(path) == {}
     for line, cause in [
         ("b", "not a symbol and then its id"),
         ("2 b", "swap the columns"),
@@ -291,6 +305,7 @@ def test_a_cut_or_changed_binary(format, tmp_path):
     refused = 0
     for at in range(len(whole)):
         for mask in (0x01, 0x40, 0xFF):
+            path.unlink()  # writing over a file makes some file systems wait for the disk
             path.write_bytes(whole[:at] + bytes([whole[at] ^ mask]) + whole[at + 1 :])
             try:
                 fsa = Fsa.read(path, memory_limit=20_000)

@@ -97,6 +97,7 @@ def test_a_right_checksum_does_not_excuse_a_wrong_structure(tmp_path):
     refused = 0
     for at in range(8, len(whole)):
         for mask in (0x01, 0xC0):
+            path.unlink(missing_ok=True)
             path.write_bytes(sealed(whole[:at] + bytes([whole[at] ^ mask]) + whole[at + 1 :]))
             try:
                 fsa = Fsa.read(path, memory_limit=10_000)
