@@ -24,9 +24,21 @@ def combining_classes() -> str:
     return f"constexpr CombiningClass kCombiningClasses[] = {{\n{''.join(rows)}}};\n"
 
 
+def compositions() -> str:
+    pairs = []
+    for character in CHARACTERS:
+        parts = unicodedata.decomposition(character).split()
+        is_pair = len(parts) == 2 and not parts[0].startswith("<")
+        if is_pair and unicodedata.is_normalized("NFC", character):
+            pairs.append((int(parts[0], 16), int(parts[1], 16), ord(character)))
+    rows = [f"  {{{{{base}, {mark}}}, {whole}}},\n" for base, mark, whole in sorted(pairs)]
+    return f"constexpr Composition kCompositions[] = {{\n{''.join(rows)}}};\n"
+
+
 if __name__ == "__main__":
     Path(sys.argv[1]).write_text(
         replacements("kDecompositions", lambda character: unicodedata.normalize("NFD", character))
         + replacements("kCaseFolds", str.casefold)
         + combining_classes()
+        + compositions()
     )

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <iterator>
 #include <span>
+#include <utility>
 
 #include "core/text.h"
 
@@ -11,21 +13,37 @@ namespace pathsum::detail {
 namespace {
 
 struct Replacement {
-  char32_t character;
+  char32_t key;
   std::array<char32_t, 4> by;  ///< padded with zeros
 };
 
 struct CombiningClass {
-  char32_t character;
+  char32_t key;
   std::uint8_t value;
+};
+
+struct Composition {
+  std::pair<char32_t, char32_t> key;
+  char32_t whole;
 };
 
 #include "unicode_tables.inc"
 
+/// Hangul syllables are numbered by their consonant, their vowel and their ending, if any.
+constexpr char32_t kFirstSyllable = 0xac00;
+constexpr char32_t kFirstConsonant = 0x1100;
+constexpr char32_t kFirstVowel = 0x1161;
+constexpr char32_t kNoEnding = 0x11a7;
+constexpr char32_t kConsonants = 19;
+constexpr char32_t kVowels = 21;
+constexpr char32_t kEndings = 28;
+constexpr char32_t kSyllables = kConsonants * kVowels * kEndings;
+
 template <class Row>
-const Row* row_for(char32_t character, std::span<const Row> table) {
-  const auto found = std::ranges::lower_bound(table, character, {}, &Row::character);
-  return found != table.end() && found->character == character ? &*found : nullptr;
+const Row* row_for(const decltype(Row::key)& key, std::span<const Row> table) {
+  if (key < table.front().key) return nullptr;
+  const auto found = std::ranges::lower_bound(table, key, {}, &Row::key);
+  return found != table.end() && found->key == key ? &*found : nullptr;
 }
 
 void append_replaced(char32_t character, std::span<const Replacement> table, std::u32string& text) {
@@ -33,7 +51,7 @@ void append_replaced(char32_t character, std::span<const Replacement> table, std
   if (row == nullptr) {
     text += character;
   } else {
-    text.append(row->by.begin(), std::ranges::find(row->by, 0));
+    text.append(row->by.begin(), std::ranges::find(row->by, U'\0'));
   }
 }
 
@@ -42,15 +60,58 @@ int combining_class(char32_t character) {
   return row == nullptr ? 0 : row->value;
 }
 
-std::u32string decomposed(const std::u32string& text) {
-  constexpr char32_t kFirstSyllable = 0xac00;
-  constexpr char32_t kVowels = 21;
-  constexpr char32_t kEndings = 28;
+/// 0 if the two make no one character.
+char32_t composition_of(char32_t base, char32_t next) {
+  if (base - kFirstConsonant < kConsonants && next - kFirstVowel < kVowels) {
+    return kFirstSyllable + ((base - kFirstConsonant) * kVowels + next - kFirstVowel) * kEndings;
+  }
+  const bool is_open =
+      base - kFirstSyllable < kSyllables && (base - kFirstSyllable) % kEndings == 0;
+  if (is_open && next - kNoEnding - 1 < kEndings - 1) return base + next - kNoEnding;
+  const auto* row = row_for<Composition>({base, next}, kCompositions);
+  return row == nullptr ? 0 : row->whole;
+}
+
+template <class Text>
+bool is_ascii(Text text) {
+  return std::ranges::all_of(text, [](auto unit) { return static_cast<char32_t>(unit) < 0x80; });
+}
+
+template <class Text>
+Text with_ascii_lowered(Text text) {
+  for (auto& unit : text) {
+    if (unit >= 'A' && unit <= 'Z') unit += 'a' - 'A';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::u32string characters_of(std::string_view text) {
+  std::u32string characters;
+  while (!text.empty()) characters += take_character(text).value_or(U'\ufffd');
+  return characters;
+}
+
+std::string utf8_of(std::u32string_view characters) {
+  std::string text;
+  for (const char32_t character : characters) {
+    const int more = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+    text += static_cast<char>(more == 0 ? character : 0xff80U >> more | character >> 6 * more);
+    for (int left = more - 1; left >= 0; --left) {
+      text += static_cast<char>(0x80U | (character >> 6 * left & 0x3fU));
+    }
+  }
+  return text;
+}
+
+std::u32string decomposed(std::u32string_view text) {
   std::u32string parts;
   for (const char32_t character : text) {
-    if (const char32_t hangul = character - kFirstSyllable; hangul < 19 * kVowels * kEndings) {
-      parts += {0x1100 + hangul / (kVowels * kEndings), 0x1161 + hangul / kEndings % kVowels};
-      if (hangul % kEndings != 0) parts += 0x11a7 + hangul % kEndings;
+    if (const char32_t syllable = character - kFirstSyllable; syllable < kSyllables) {
+      parts += kFirstConsonant + syllable / (kVowels * kEndings);
+      parts += kFirstVowel + syllable / kEndings % kVowels;
+      if (syllable % kEndings != 0) parts += kNoEnding + syllable % kEndings;
     } else {
       append_replaced(character, kDecompositions, parts);
     }
@@ -63,55 +124,39 @@ std::u32string decomposed(const std::u32string& text) {
   return parts;
 }
 
-/// A stray byte is kept as this plus its value, which is no character.
-constexpr char32_t kStrayByte = 0x110000;
-
-std::u32string characters_of(std::string_view text) {
-  std::u32string characters;
-  while (!text.empty()) {
-    const auto byte = static_cast<std::uint8_t>(text[0]);
-    characters += take_character(text).value_or(kStrayByte + byte);
-  }
-  return characters;
-}
-
-std::string utf8_of(const std::u32string& characters) {
-  std::string text;
-  for (const char32_t character : characters) {
-    if (character < 0x80 || character >= kStrayByte) {
-      text += static_cast<char>(character);
-      continue;
-    }
-    const int more = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-    text += static_cast<char>(0xff80U >> more | character >> 6 * more);
-    for (int left = more - 1; left >= 0; --left) {
-      text += static_cast<char>(0x80U | (character >> 6 * left & 0x3fU));
-    }
-  }
-  return text;
-}
-
-bool is_ascii(std::string_view text) {
-  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
-}
-
-}  // namespace
-
 std::string decomposed(std::string_view text) {
   return is_ascii(text) ? std::string(text) : utf8_of(decomposed(characters_of(text)));
 }
 
-std::string case_folded(std::string_view text) {
-  std::string lowered = decomposed(text);
-  for (char& byte : lowered) {
-    if (byte >= 'A' && byte <= 'Z') byte += 'a' - 'A';
+std::u32string composed(std::u32string_view text) {
+  if (is_ascii(text)) return std::u32string(text);
+  std::u32string result;
+  std::size_t base = std::u32string::npos;
+  for (const char32_t part : decomposed(text)) {
+    const int rank = combining_class(part);
+    const bool reaches_base = base < result.size() &&
+                              (base + 1 == result.size() || combining_class(result.back()) < rank);
+    if (const char32_t whole = reaches_base ? composition_of(result[base], part) : 0; whole != 0) {
+      result[base] = whole;
+      continue;
+    }
+    if (rank == 0) base = result.size();
+    result += part;
   }
-  if (is_ascii(lowered)) return lowered;
+  return result;
+}
+
+std::u32string case_folded(std::u32string_view text) {
   std::u32string folded;
-  for (const char32_t character : characters_of(lowered)) {
-    append_replaced(character, kCaseFolds, folded);
+  for (const char32_t part : with_ascii_lowered(decomposed(text))) {
+    append_replaced(part, kCaseFolds, folded);
   }
-  return utf8_of(decomposed(folded));
+  return decomposed(folded);
+}
+
+std::string case_folded(std::string_view text) {
+  return is_ascii(text) ? with_ascii_lowered(std::string(text))
+                        : utf8_of(case_folded(characters_of(text)));
 }
 
 }  // namespace pathsum::detail

@@ -69,8 +69,8 @@ bool is_marker(std::string_view word) {
   return name == "<s>" || name == "</s>" || name == "<unk>" || is_epsilon_symbol(word);
 }
 
-Buffer<Label> match_words(std::span<const std::string_view> words, const Symbols& vocabulary,
-                          std::string_view holder, const Task& task) {
+Buffer<Label> closest_ids(std::span<const std::string_view> words, const Symbols& vocabulary,
+                          const Task& task) {
   auto ids = task.buffer<Label>(kMatching, std::ssize(words));
   for (std::int64_t word = 0; word < ids.size(); ++word) {
     ids[word] = vocabulary.id(words[word]).value_or(kUnmatched);
@@ -78,7 +78,12 @@ Buffer<Label> match_words(std::span<const std::string_view> words, const Symbols
   }
   match_by(decomposed, words, vocabulary, ids, task);
   match_by(case_folded, words, vocabulary, ids, task);
+  return ids;
+}
 
+Buffer<Label> match_words(std::span<const std::string_view> words, const Symbols& vocabulary,
+                          std::string_view holder, const Task& task) {
+  Buffer<Label> ids = closest_ids(words, vocabulary, task);
   LostWords lost;
   for (std::int64_t word = 0; word < ids.size(); ++word) {
     if (is_marker(words[word])) continue;

@@ -24,9 +24,11 @@ bool is_marker(std::string_view word);
 /// Each word's id in `vocabulary`, or kUnmatched. No id is given twice. A word takes the symbol
 /// that equals it; failing that, a free one that differs only in Unicode form; failing that, a
 /// free one that differs in letter case too.
-///
-/// Words left over, markers aside, are reported as `report_lost_words` does. `holder` names the
-/// vocabulary there, as in "the lexicon".
+Buffer<Label> closest_ids(std::span<const std::string_view> words, const Symbols& vocabulary,
+                          const Task& task);
+
+/// As `closest_ids`, but words left over, markers aside, are reported as `report_lost_words` does.
+/// `holder` names the vocabulary there, as in "the lexicon".
 Buffer<Label> match_words(std::span<const std::string_view> words, const Symbols& vocabulary,
                           std::string_view holder, const Task& task);
 

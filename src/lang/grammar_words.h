@@ -1,0 +1,19 @@
+// Which word of a lexicon each arc of a grammar reads.
+#pragma once
+
+#include "core/task.h"
+#include "pathsum/graphs.h"
+
+namespace pathsum::detail {
+
+struct GrammarWords {
+  /// The one given, or the grammar's words spelled in the tokens given.
+  Lexicon lexicon;
+  /// For each arc, as `word_trees` takes them. Back-off and sentence markers are kEpsilon.
+  Buffer<Label> words;
+};
+
+/// The grammar is a single automaton on the host.
+GrammarWords grammar_words(const LexiconOrTokens& lexicon, const Fsa& grammar, const Task& task);
+
+}  // namespace pathsum::detail
