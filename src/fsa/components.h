@@ -25,6 +25,16 @@ struct Components {
   std::span<const State> states_of(State component) const {
     return {states.data() + starts[component], states.data() + starts[component + 1]};
   }
+
+  /// Takes a large component's states by their numbers, which is far kinder to the cache.
+  template <class Action>
+  void for_states_in_any_order(State component, Action action) const {
+    const bool is_large = 16 * std::ssize(states_of(component)) > states.size();
+    const State end = is_large ? static_cast<State>(states.size()) : starts[component + 1];
+    for (State at = is_large ? 0 : starts[component]; at < end; ++at) {
+      if (!is_large || of_state[at] == component) action(is_large ? at : states[at]);
+    }
+  }
 };
 
 }  // namespace pathsum::detail

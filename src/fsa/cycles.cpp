@@ -16,14 +16,15 @@ Cycles::Cycles(const Graph& graph, const Components& components, ArcScores arc_s
       states_(task.budget(), kCycleSums),
       numbers_(task.budget(), kCycleSums),
       scores_(task.budget(), kCycleSums),
-      links_{{task.budget(), kCycleSums}, {task.budget(), kCycleSums}, arc_scores.rounding()},
+      links_(task.budget()),
       tropical_(task),
-      log_(task) {}
+      log_(task) {
+  links_.rounding = arc_scores.rounding();
+}
 
 State Cycles::solve(State component, std::span<double> scores, std::span<State> parents) {
   states_.clear();
-  states_.append(components_.states_of(component));
-  if (direction_ == Direction::backward) std::ranges::reverse(states_);
+  components_.for_states_in_any_order(component, [&](State state) { states_.push_back(state); });
   scores_.clear();
   for (const State state : states_) scores_.push_back(scores[state]);
   if (std::ranges::max(scores_) == kNoPath) return kNoState;
@@ -44,14 +45,15 @@ State Cycles::solve(State component, std::span<double> scores, std::span<State> 
 void Cycles::gather_links(State component) {
   numbers_.resize(graph_.num_states);
   for (State number = 0; number < states_.size(); ++number) numbers_[states_[number]] = number;
+  Buffer<State>& order = links_.flow_order;
+  order.clear();
+  for (const State state : components_.states_of(component)) order.push_back(numbers_[state]);
+  if (direction_ == Direction::backward) std::ranges::reverse(order);
+
   // The tropical solver gives along its links, and the other takes.
   const bool is_by_source = (semiring_ == Semiring::tropical) == (direction_ == Direction::forward);
-  // A large component's arcs are read in their own order, which is far kinder to the cache.
-  const bool is_large = 8 * states_.size() > graph_.num_states;
   const auto for_links = [&](auto action) {
-    for (State at = 0; at < (is_large ? graph_.num_states : states_.size()); ++at) {
-      const State state = is_large ? at : states_[at];
-      if (components_.of_state[state] != component) continue;
+    for (const State state : states_) {
       for (std::int64_t arc = graph_.begin(state); arc < graph_.end(state); ++arc) {
         const State destination = graph_.arcs[arc].destination;
         if (components_.of_state[destination] != component || arc_scores_[arc] == kNoPath) continue;

@@ -57,7 +57,7 @@ class Cycles {
   Semiring semiring_;
   Direction direction_;
   const Task& task_;
-  Buffer<State> states_;   ///< the component's, in the order of the flow
+  Buffer<State> states_;   ///< the component's
   Buffer<State> numbers_;  ///< for each state of the graph, its place among those
   Buffer<double> scores_;
   Links links_;

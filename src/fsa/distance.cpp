@@ -47,14 +47,14 @@ Distances PathSums::forward(Semiring semiring, ArcScores arc_scores) const {
   Cycles cycles(graph_, components_, arc_scores, semiring, Direction::forward, task_);
   for (State component = 0; component < components_.count() && !found.diverges(); ++component) {
     found.divergent = cycles.follow(component, scores);
-    for (const State state : components_.states_of(component)) {
+    components_.for_states_in_any_order(component, [&](State state) {
       for (std::int64_t arc = graph_.begin(state); arc < graph_.end(state); ++arc) {
         const State next = graph_.arcs[arc].destination;
         if (components_.of_state[next] == component || !is_useful(next)) continue;
         scores[next] = plus(semiring, scores[next], scores[state] + arc_scores[arc]);
       }
       task_.advance(10 * (1 + std::ssize(graph_.arcs_of(state))));
-    }
+    });
   }
   return found;
 }
@@ -77,8 +77,10 @@ Distances PathSums::backward(Semiring semiring, ArcScores arc_scores) const {
       scores[states[0]] = exit_of(states[0]);
     } else {
       exits.clear();
-      for (const State state : states) exits.push_back(exit_of(state));
-      for (std::int64_t at = 0; at < exits.size(); ++at) scores[states[at]] = exits[at];
+      components_.for_states_in_any_order(component,
+                                          [&](State state) { exits.push_back(exit_of(state)); });
+      const double* exit = exits.begin();
+      components_.for_states_in_any_order(component, [&](State state) { scores[state] = *exit++; });
     }
     found.divergent = cycles.follow(component, scores);
     if (found.diverges()) break;

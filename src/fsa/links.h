@@ -21,12 +21,17 @@ struct Link {
   double score;
 };
 
-/// The component's states are numbered from 0, so that scores flow mostly upwards.
+/// The component's states are numbered from 0.
 struct Links {
   Buffer<Link> all;
   Buffer<std::int64_t> offsets;
+  /// The states, in an order that most links pass scores forwards in.
+  Buffer<State> flow_order;
   /// The relative error that storing a score may have given it.
   double rounding = 0;
+
+  explicit Links(Budget& budget)
+      : all(budget, kCycleSums), offsets(budget, kCycleSums), flow_order(budget, kCycleSums) {}
 
   State size() const { return static_cast<State>(offsets.size() - 1); }
   std::span<const Link> of(State state) const {

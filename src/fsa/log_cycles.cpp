@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "fsa/gmres.h"
 #include "fsa/semiring.h"
 
 namespace pathsum::detail {
@@ -58,7 +59,7 @@ void LogCycles::Rows::clear() {
 LogCycles::LogCycles(const Task& task)
     : task_(task),
       live_(task.budget()),
-      previous_(task.budget()),
+      other_(task.budget()),
       eliminated_(task.budget()),
       values_(task.budget(), kCycleSums),
       marks_(task.budget(), kCycleSums) {}
@@ -70,7 +71,7 @@ State LogCycles::solve(Links& links, std::span<double> scores) {
   Buffer<Number> sums = std::move(values_);
   if (likeliest_return_ > 1 - kMostDoubt) {
     // Two loops of ln(1/2) add up to a little less than 1 once they are rounded.
-    for (Link& link : links.all) link.score += links.doubt(link.score);
+    for (Link& link : links.all) link.score += links.doubt(link.score) + 10 * kNoise;
     values_ = task_.buffer<Number>(kCycleSums);
     run(links, scores, shift);
   }
@@ -144,7 +145,10 @@ void LogCycles::run(const Links& links, std::span<const double> entering, double
   // Elimination may fill in this far; a dense core of a thousand states fits.
   const std::int64_t most_terms = 2 * live_.terms.size() + (1 << 20);
   for (std::int64_t sweeps = kFirstSweeps; is_open(); sweeps *= 4) {
-    if (live_.size() > kMostStatesNeverIterated && iterate(sweeps)) break;
+    if (live_.size() > kMostStatesNeverIterated) {
+      line_up(links.flow_order);
+      if (iterate(sweeps)) break;
+    }
     const std::int64_t most_work = work_ + sweeps * live_.terms.size();
     while (is_open() && work_ <= most_work && live_.terms.size() <= most_terms) eliminate(true);
   }
@@ -185,16 +189,16 @@ bool LogCycles::eliminate(bool is_forced) {
   choose_rows(is_forced);
   const std::int64_t chosen = eliminated_.size() - eliminated_before;
   if (chosen == 0) return false;
-  std::swap(live_, previous_);
+  std::swap(live_, other_);
   live_.clear();
-  for (const State state : previous_.states) {
+  for (const State state : other_.states) {
     marks_[state] = {.eliminated_row = marks_[state].eliminated_row};
   }
-  for (std::int64_t row = 0; row < previous_.size(); ++row) {
-    const State state = previous_.states[row];
+  for (std::int64_t row = 0; row < other_.size(); ++row) {
+    const State state = other_.states[row];
     if (marks_[state].eliminated_row != kNoState) continue;
     make_row(state, [&](auto add) {
-      for (const Term& term : previous_[row]) {
+      for (const Term& term : other_[row]) {
         const State substitute = marks_[term.state].eliminated_row;
         if (substitute == kNoState) {
           add(term.state, term.factor());
@@ -207,7 +211,19 @@ bool LogCycles::eliminate(bool is_forced) {
       }
     });
   }
-  return 16 * chosen >= previous_.size();
+  return 16 * chosen >= other_.size();
+}
+
+void LogCycles::line_up(std::span<const State> order) {
+  auto rows = task_.buffer<State>(kCycleSums, std::ssize(order), kNoState);
+  for (State row = 0; row < live_.size(); ++row) rows[live_.states[row]] = row;
+  other_.clear();
+  for (const State state : order) {
+    if (rows[state] == kNoState) continue;
+    other_.terms.append(live_[std::exchange(rows[state], static_cast<State>(other_.size()))]);
+    other_.end_row(state);
+  }
+  for (Term& term : other_.terms) term.state = rows[term.state];
 }
 
 bool LogCycles::iterate(std::int64_t most_sweeps) {
@@ -218,25 +234,23 @@ bool LogCycles::iterate(std::int64_t most_sweeps) {
     Number sum;
     Number term;
   };
-  auto series = task_.buffer<Series>(kCycleSums, live_.size());
-  auto swept = task_.buffer<Number>(kCycleSums, values_.size(), Number::zero());
-  for (std::int64_t row = 0; row < live_.size(); ++row) {
-    const State state = live_.states[row];
-    swept[state] = normalised(values_[state] + product(live_[row], swept));
-    series[row] = {Number::zero(), swept[state]};
+  auto series = task_.buffer<Series>(kCycleSums, other_.size());
+  auto swept = task_.buffer<Number>(kCycleSums, other_.size(), Number::zero());
+  for (std::int64_t row = 0; row < other_.size(); ++row) {
+    swept[row] = normalised(values_[other_.states[row]] + product(other_[row], swept));
+    series[row] = {Number::zero(), swept[row]};
   }
   for (std::int64_t sweep = 0; sweep < most_sweeps; ++sweep) {
     double low = kInfinity<double>;
     double high = 0;
     double least_summed = kInfinity<double>;  // a sum so far, in units of its next term
-    State fastest = live_.states[0];
-    for (std::int64_t row = 0; row < live_.size(); ++row) {
-      const State state = live_.states[row];
-      swept[state] = product(live_[row], swept);
-      task_.advance(10 + 4 * std::ssize(live_[row]));
-      if (is_zero(swept[state]) && is_zero(series[row].term)) continue;
-      const double growth = quotient(swept[state], series[row].term);
-      if (growth > high) fastest = state;
+    State fastest = other_.states[0];
+    for (std::int64_t row = 0; row < other_.size(); ++row) {
+      swept[row] = product(other_[row], swept);
+      task_.advance(10 + 4 * std::ssize(other_[row]));
+      if (is_zero(swept[row]) && is_zero(series[row].term)) continue;
+      const double growth = quotient(swept[row], series[row].term);
+      if (growth > high) fastest = other_.states[row];
       low = std::min(low, growth);
       high = std::max(high, growth);
       least_summed = std::min(least_summed, quotient(series[row].sum, series[row].term));
@@ -246,20 +260,45 @@ bool LogCycles::iterate(std::int64_t most_sweeps) {
     if (low > 1 - kNoise || high - low < kNoise ||
         (high < 1 - kNoise && most_rest - least_rest < kTolerance * (least_summed + least_rest))) {
       note_return(fastest, high);
-      for (std::int64_t row = 0; row < live_.size() && divergent_ == kNoState; ++row) {
+      for (std::int64_t row = 0; row < other_.size() && divergent_ == kNoState; ++row) {
         const Number rest = times(series[row].term, (least_rest + most_rest) / 2);
-        values_[live_.states[row]] = normalised(series[row].sum + rest);
+        values_[other_.states[row]] = normalised(series[row].sum + rest);
       }
       return true;
     }
-    for (std::int64_t row = 0; row < live_.size(); ++row) {
+    for (std::int64_t row = 0; row < other_.size(); ++row) {
       auto& [sum, term] = series[row];
-      Number& next = swept[live_.states[row]];
+      Number& next = swept[row];
       sum = normalised(sum + times(term, 1 - kKept));
       term = next = normalised(times(term, kKept) + times(next, 1 - kKept));
     }
   }
-  return false;
+  for (std::int64_t row = 0; row < other_.size(); ++row) {
+    swept[row] = normalised(series[row].sum + series[row].term);
+  }
+  return std::ranges::none_of(swept, is_zero) && extrapolate(swept, most_sweeps);
+}
+
+bool LogCycles::extrapolate(const Buffer<Number>& estimates, std::int64_t most_sweeps) {
+  Links rows(task_.budget());
+  auto constants = task_.buffer<double>(kCycleSums, other_.size());
+  rows.offsets.append(other_.offsets);
+  for (std::int64_t row = 0; row < other_.size(); ++row) {
+    constants[row] = quotient(values_[other_.states[row]], estimates[row]);
+    for (const Term& term : other_[row]) {
+      const Number taken = term.factor() * estimates[term.state];
+      rows.all.push_back({term.state, quotient(taken, estimates[row])});
+    }
+  }
+  const std::optional<Buffer<double>> ratios = solve_by_gmres(rows, constants, most_sweeps, task_);
+  if (!ratios) return false;
+  // The sums converge just if the solution is positive. It does not say how narrowly.
+  const double* least = std::ranges::min_element(*ratios);
+  note_return(other_.states[least - ratios->begin()], *least > 0 ? 1 - kMostDoubt / 2 : 1);
+  for (std::int64_t row = 0; row < other_.size() && divergent_ == kNoState; ++row) {
+    values_[other_.states[row]] = times(estimates[row], (*ratios)[row]);
+  }
+  return true;
 }
 
 }  // namespace pathsum::detail

@@ -9,7 +9,7 @@
 // T^2 d... If low d <= T d <= high d at every state, all the terms from d on add up to between
 // d / (1 - low) and d / (1 - high), and low >= 1 proves divergence. So the error is bounded, not
 // guessed, and the number of sweeps depends on how fast paths mix, not on how long they are. Where
-// they mix slowly, iteration and elimination take turns, with growing allowances.
+// they mix slowly, the series, GMRES and elimination take turns, with growing allowances.
 #pragma once
 
 #include <cstdint>
@@ -71,15 +71,19 @@ class LogCycles {
   void choose_rows(bool is_forced);
   /// One round. Returns whether it removed enough rows for another to be worth while.
   bool eliminate(bool is_forced);
-  /// Returns whether it reached an answer.
+  /// Copies the live rows to `other_`, in this order, with their terms naming rows and not states.
+  void line_up(std::span<const State> order);
+  /// On the rows that are lined up. Returns whether it reached an answer.
   bool iterate(std::int64_t most_sweeps);
+  /// The same, from positive estimates for those rows.
+  bool extrapolate(const Buffer<Number>& estimates, std::int64_t most_sweeps);
   /// Notes a probability of going round once more.
   void note_return(State state, double probability);
   bool is_open() const { return live_.size() > 0 && divergent_ == kNoState; }
 
   const Task& task_;
   Rows live_;
-  Rows previous_;
+  Rows other_;  ///< the last round's, or those lined up
   Rows eliminated_;
   Buffer<Number> values_;  ///< b, and in the end x
   Buffer<Mark> marks_;

@@ -14,8 +14,6 @@ namespace pathsum {
 namespace detail {
 namespace {
 
-constexpr const char* kGradient = "the gradient";
-
 /// A graph with the scores that the caller gave, if any.
 class Rescored {
  public:
@@ -43,52 +41,75 @@ class Rescored {
   Buffer<double> doubles_;
 };
 
-/// Turns the entering flow at a cyclic component's states into their expected visits.
-void go_round(const Graph& graph, std::span<const State> states, Buffer<double>& pushed,
-              Buffer<double>& visits, const auto& follow_cycles) {
-  for (const State state : states) {
-    const std::span scores(pushed.data() + graph.begin(state), pushed.data() + graph.end(state));
-    double sum = 0;
-    for (const double score : scores) sum += exp_nonpositive(score);
-    const double excess = std::log(sum);
-    for (double& score : scores) score -= excess;
-    visits[state] = std::log(visits[state]);
-  }
-  follow_cycles();
-  for (const State state : states) visits[state] = std::exp(visits[state]);
-}
+/// The random walk whose steps have the pushed scores.
+class Walk {
+ public:
+  Walk(const Graph& graph, const PathSums& sums, Buffer<double> pushed, const Task& task)
+      : graph_(graph),
+        sums_(sums),
+        task_(task),
+        arcs_(std::move(pushed)),
+        visits_(task.budget(), "the gradient", graph.num_states, 0),
+        cycles_(graph, sums.components(), ArcScores(arcs_), Semiring::log, Direction::forward,
+                task) {}
 
-/// Given the pushed scores, it returns the expected counts in the same array.
-Buffer<double> expected_counts(const Graph& graph, const PathSums& sums, Buffer<double> arcs,
-                               const Task& task) {
-  const Components& components = sums.components();
-  auto visits = task.buffer<double>(kGradient, graph.num_states);
-  visits[0] = 1;
-  Cycles cycles(graph, components, ArcScores(arcs), Semiring::log, Direction::forward, task);
-  for (State component = 0; component < components.count(); ++component) {
-    const std::span<const State> states = components.states_of(component);
-    if (components.is_cyclic[component] != 0 && sums.is_useful(states[0])) {
-      go_round(graph, states, arcs, visits, [&] {
-        const State divergent = cycles.follow(component, visits);
-        if (divergent != kNoState) fail_to_converge(task, Semiring::log, divergent);
-      });
+  /// How often it is expected to take each arc.
+  Buffer<double> expected_counts() && {
+    const Components& components = sums_.components();
+    visits_[0] = 1;
+    for (State component = 0; component < components.count(); ++component) {
+      if (components.is_cyclic[component] != 0) go_round(component);
+      components.for_states_in_any_order(component, [&](State state) { leave(state); });
     }
-    for (const State state : states) {
-      double sum = 0;
-      for (std::int64_t arc = graph.begin(state); arc < graph.end(state); ++arc) {
-        sum += arcs[arc] = exp_nonpositive(arcs[arc]);
-      }
-      const double scale = sum > 0 ? visits[state] / sum : 0;
-      for (std::int64_t arc = graph.begin(state); arc < graph.end(state); ++arc) {
-        const State next = graph.arcs[arc].destination;
-        arcs[arc] *= scale;
-        if (components.of_state[next] != component) visits[next] += arcs[arc];
-      }
-      task.advance(10 * (1 + std::ssize(graph.arcs_of(state))));
-    }
+    return std::move(arcs_);
   }
-  return arcs;
-}
+
+ private:
+  std::span<double> arcs_of(State state) {
+    return {arcs_.data() + graph_.begin(state), arcs_.data() + graph_.end(state)};
+  }
+
+  /// Turns the entries into a component's states into all of their visits.
+  void go_round(State component) {
+    const Components& components = sums_.components();
+    if (!sums_.is_useful(components.states_of(component)[0])) return;
+    components.for_states_in_any_order(component, [&](State state) {
+      double sum = 0;
+      for (const double score : arcs_of(state)) sum += exp_nonpositive(score);
+      const double rounding = std::log(sum);
+      for (double& score : arcs_of(state)) score -= rounding;
+      visits_[state] = std::log(visits_[state]);
+    });
+    const State divergent = cycles_.follow(component, visits_);
+    if (divergent != kNoState) fail_to_converge(task_, Semiring::log, divergent);
+    components.for_states_in_any_order(
+        component, [&](State state) { visits_[state] = std::exp(visits_[state]); });
+  }
+
+  /// Shares a state's visits among its arcs, and passes on those that leave its component.
+  void leave(State state) {
+    double sum = 0;
+    for (double& arc : arcs_of(state)) {
+      arc = exp_nonpositive(arc);
+      sum += arc;
+    }
+    const double scale = sum > 0 ? visits_[state] / sum : 0;
+    const Buffer<State>& component_of = sums_.components().of_state;
+    for (std::int64_t arc = graph_.begin(state); arc < graph_.end(state); ++arc) {
+      const State next = graph_.arcs[arc].destination;
+      arcs_[arc] *= scale;
+      if (component_of[next] != component_of[state]) visits_[next] += arcs_[arc];
+    }
+    task_.advance(10 * (1 + std::ssize(arcs_of(state))));
+  }
+
+  const Graph& graph_;
+  const PathSums& sums_;
+  const Task& task_;
+  Buffer<double> arcs_;  ///< each arc's score, and then its count
+  Buffer<double> visits_;
+  Cycles cycles_;
+};
 
 double total_of(const Graph& given, const TotalScoreOptions& options, const Task& task) {
   if (given.is_empty()) return kNoPath;
@@ -103,7 +124,7 @@ double total_of(const Graph& given, const TotalScoreOptions& options, const Task
   };
   if (options.semiring == Semiring::log) {
     const Buffer<double> counts =
-        expected_counts(graph, sums, sums.pushed(distances, rescored.scores()), task);
+        Walk(graph, sums, sums.pushed(distances, rescored.scores()), task).expected_counts();
     for (std::int64_t arc = 0; arc < graph.num_arcs; ++arc) store(arc, counts[arc]);
   } else {
     BestPaths paths(graph, sums, distances, rescored.scores(), task);

@@ -27,7 +27,7 @@ std::optional<TropicalCycles::Gain> TropicalCycles::relax(const Links& links,
   for (const double score : entering) nodes_.push_back({.score = score});
   nodes_.push_back({.score = 0, .depth = 0, .next = root, .previous = root});
   first_queued_ = kNoState;
-  for (State state = 0; state < root; ++state) {
+  for (const State state : links.flow_order) {
     if (entering[state] != kNoPath) attach(state, root);
   }
   while (first_queued_ != kNoState) {

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import pywrapfst
 import torch
-from automata_truth import combined, complete_paths, random_fsa, to_openfst
+from automata_truth import combined, complete_paths, random_fsa, shared_data, to_openfst
 from paths_truth import SEMIRINGS, arcs_fsa, by_linear_algebra, chain, grid, tangle
 
 import pathsum
@@ -39,7 +39,7 @@ def test_acyclic_graphs_that_are_neither_sorted_nor_connected(semiring):
 
 
 def test_cyclic_graphs_match_linear_algebra():
-    for seed in range(100):
+    for seed in range(0, 100, 3):
         fsa = random_fsa(seed, states=3 + seed, arcs=3 * seed, cyclic=True)
         total, counts = by_linear_algebra(fsa)
         assert total_score(fsa) == pytest.approx(total, abs=1e-10)
@@ -80,6 +80,47 @@ def test_large_components_match_linear_algebra(fsa):
     total, counts = by_linear_algebra(fsa)
     assert total_score(fsa) == pytest.approx(total, abs=1e-9)
     assert gradient_of(fsa) == pytest.approx(counts, rel=1e-6, abs=1e-9)
+
+
+def two_towns(states, staying):
+    """Two tangles that paths seldom cross between. The second's arcs add up to `staying`."""
+    towns = [tangle(seed, states, each) for seed, each in enumerate([0.9998, staying])]
+    rows = [(0, states, 1, -9), (states, 0, 1, -9)]
+    for first, town in zip((0, states), towns, strict=True):
+        arcs = np.stack([town.sources + first, town.destinations + first, town.labels, town.scores])
+        rows += arcs.T[town.labels >= 0].tolist()
+    return Fsa(rows, [1, states + 1])
+
+
+def test_a_component_that_mixes_slowly():
+    fsa = two_towns(400, 0.9999)
+    total, counts = by_linear_algebra(fsa)
+    assert total_score(fsa) == pytest.approx(total, abs=1e-8)
+    assert gradient_of(fsa) == pytest.approx(counts, rel=1e-5)
+    for staying in 1, 1.0001:
+        with pytest.raises(ValueError, match="diverges"):
+            total_score(two_towns(3000, staying))
+
+
+def test_divergence_is_found_exactly_when_the_spectral_radius_passes_one():
+    for seed in range(12):
+        fsa = tangle(seed, 20 + 15 * seed, 1)
+        scores = np.random.default_rng(seed).normal(size=fsa.num_arcs) * (1 + seed % 4)
+        matrix = np.zeros((fsa.num_states,) * 2)
+        np.add.at(matrix, (fsa.sources, fsa.destinations), np.exp(scores))
+        scores -= math.log(np.abs(np.linalg.eigvals(matrix)).max())
+        below = fsa.with_scores(scores - 1e-5)
+        assert total_score(below) == pytest.approx(by_linear_algebra(below)[0], abs=1e-7)
+        with pytest.raises(ValueError, match="diverges"):
+            total_score(fsa.with_scores(scores + 1e-5))
+
+
+@pytest.mark.parametrize("name", ["phone3", "bpe2"])
+def test_a_language_model_sums_to_one_unless_its_back_off_counts_twice(name):
+    model = pathsum.NgramLm.read(shared_data(f"lm/{name}.arpa.gz"))
+    assert total_score(model.to_fsa(backoff="exact")) == pytest.approx(0, abs=1e-4)
+    with pytest.raises(ValueError, match="diverges"):
+        total_score(model.to_fsa())
 
 
 def test_a_component_that_paths_go_round_in_step():

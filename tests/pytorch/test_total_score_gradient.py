@@ -39,6 +39,11 @@ CHAINS = {
     "prune": lambda a, b: pathsum.prune(pathsum.compose(pathsum.connect(a), b), 3),
     "best": lambda a, b: pathsum.compose(pathsum.shortest_paths(a, 9), pathsum.prune(b, 50)),
     "twice": lambda a, b: pathsum.compose(pathsum.compose(a, b), b),
+    "joined": lambda a, b: pathsum.concat(pathsum.union(a, pathsum.reverse(b)), pathsum.invert(a)),
+    "sorted": lambda a, b: pathsum.intersect(
+        pathsum.arc_sort(pathsum.project(a)),
+        pathsum.top_sort(pathsum.shortest_paths(pathsum.project(b), 9)),
+    ),
     "batch": lambda a, b: pathsum.compose(Fsa.batch([a, b]), b),
 }
 
@@ -55,6 +60,14 @@ def test_chains_of_operations_match_finite_differences(name, semiring):
         return total_score(CHAINS[name](a.with_scores(of_a), b.with_scores(of_b)), semiring)
 
     assert gradcheck(total, (leaf(a), leaf(b)))
+
+
+def test_a_closure_matches_its_closed_form():
+    scores = (leaf(LOOP) - 1).detach().requires_grad_()
+    total = total_score(pathsum.closure(LOOP.with_scores(scores)))
+    expected = -torch.log1p(-closed_form(scores).exp())
+    torch.testing.assert_close(total, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(each, scores) for each in (total, expected)))
 
 
 @pytest.mark.parametrize("pushing", SEMIRINGS)
