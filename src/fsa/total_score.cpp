@@ -81,7 +81,11 @@ class Walk {
       visits_[state] = std::log(visits_[state]);
     });
     const State divergent = cycles_.follow(component, visits_);
-    if (divergent != kNoState) fail_to_converge(task_, Semiring::log, divergent);
+    if (divergent != kNoState) {
+      task_.fail("the scores around state ", divergent,
+                 " are too far apart for float64 to give a gradient; shut an arc with -inf, not "
+                 "with a huge score");
+    }
     components.for_states_in_any_order(
         component, [&](State state) { visits_[state] = std::exp(visits_[state]); });
   }

@@ -7,15 +7,28 @@ namespace pathsum::detail {
 TropicalCycles::TropicalCycles(const Task& task) : task_(task), nodes_(task.budget(), kCycleSums) {}
 
 State TropicalCycles::solve(Links& links, std::span<double> scores) {
-  std::optional<Gain> gain = relax(links, scores);
+  std::optional<Gain> gain = find_gain(links, scores);
   if (gain && gain->amount < kMostDoubt) {
     // Scores such as -0.1, -0.2 and 0.3 add up to a little more than 0 once they are rounded.
     for (Link& link : links.all) link.score -= 2 * links.doubt(link.score);
-    gain = relax(links, scores);
+    gain = find_gain(links, scores);
   }
   if (gain) return gain->state;
   for (State state = 0; state < links.size(); ++state) scores[state] = nodes_[state].score;
   return kNoState;
+}
+
+std::optional<TropicalCycles::Gain> TropicalCycles::find_gain(const Links& links,
+                                                              std::span<const double> entering) {
+  const auto is_huge = [](double score) { return score != kNoPath && std::abs(score) > 1e6; };
+  const auto is_positive = [](const Link& link) { return link.score > 0; };
+  const bool could_hide = std::ranges::any_of(entering, is_huge) ||
+                          std::ranges::any_of(links.all, is_huge, &Link::score);
+  if (could_hide && std::ranges::any_of(links.all, is_positive)) {
+    // Added to a score such as -1e30, a gain would be lost to rounding, so start from zeros.
+    if (auto gain = relax(links, task_.buffer<double>(kCycleSums, links.size()))) return gain;
+  }
+  return relax(links, entering);
 }
 
 std::optional<TropicalCycles::Gain> TropicalCycles::relax(const Links& links,

@@ -168,6 +168,11 @@ def test_a_gaining_cycle_is_named_and_an_even_one_is_harmless():
         total_score(Fsa.batch([Fsa(), cycle(0.5, -0.49999)]), "tropical")
 
 
+def test_a_huge_score_does_not_hide_a_gaining_cycle():
+    with pytest.raises(ValueError, match="state 0 has a positive score"):
+        total_score(Fsa([(0, 0, 1, 0.5)], {0: -1e30}), "tropical")
+
+
 def test_gaining_cycles_are_found_exactly_when_there_are_any():
     outcomes = set()
     for seed in range(150):
