@@ -170,6 +170,7 @@ class ArpaReader {
   }
 
   void read_ngram(NgramBuilder& builder) {
+    for (std::size_t at = 0; at < ngram_.size(); ++at) words_.table().prefetch(fields_[at + 1]);
     const float score = score_in(fields_[0]);
     const float backoff = fields_.size() > ngram_.size() + 1 ? score_in(fields_.back()) : 0;
     if (score > 0 && positive_scores_++ == 0) first_positive_line_ = lines_.line_number();

@@ -26,33 +26,45 @@ NgramBuilder::Index NgramBuilder::children_end(Index ngram) const {
   return ngram + 1 < begin_ ? entries_[ngram + 1].next : begin_;
 }
 
-NgramBuilder::Index NgramBuilder::find_context(std::span<const WordId> words) {
-  // Most files are sorted, so a context starts as the last one did.
-  std::size_t known = 0;
-  while (known < last_path_.size() && entries_[last_path_[known]].word == words[known]) ++known;
-  last_path_.resize(known);
-  for (const WordId word : words.subspan(known)) {
-    if (last_path_.empty()) {
-      if (word >= unigrams_) return kNoContext;
-      last_path_.push_back(word);
-      continue;
-    }
-    const Index first = entries_[last_path_.back()].next;
-    const NgramEntry* found =
-        NgramView::search(entries_.data() + first, children_end(last_path_.back()) - first, word);
-    if (found == nullptr) return kNoContext;
-    last_path_.push_back(static_cast<Index>(found - entries_.data()));
+void NgramBuilder::add(std::span<const WordId> ngram, float score, float backoff) {
+  if (length_ == 1) {
+    add_after(kNoContext, ngram[0], score, backoff);
+    return;
   }
-  return last_path_.back();
+  waiting_.push_back({ngram.back(), score, backoff});
+  for (const WordId word : ngram) waiting_words_.push_back(word);
+  if (waiting_.size() == kSearchesInStep) place_waiting();
 }
 
-void NgramBuilder::add(std::span<const WordId> ngram, float score, float backoff) {
-  const Index context = length_ == 1 ? kNoContext : find_context(ngram.first(length_ - 1));
-  if (length_ > 1 && (context == kNoContext || ngram.back() >= unigrams_)) {
-    add_stray(ngram, score, backoff);
-  } else {
-    add_after(context, ngram.back(), score, backoff);
+void NgramBuilder::place_waiting() {
+  const auto ngram = [&](std::size_t at) {
+    return std::span(waiting_words_).subspan(at * length_, length_);
+  };
+  searches_.resize(waiting_.size());
+  for (std::size_t at = 0; at < searches_.size(); ++at) {
+    searches_[at].first = ngram(at).front();
+    searches_[at].count = std::max(ngram(at).front(), ngram(at).back()) < unigrams_ ? 1 : 0;
   }
+  for (int depth = 1; depth < length_ - 1; ++depth) {
+    for (std::size_t at = 0; at < searches_.size(); ++at) {
+      NgramSearch& search = searches_[at];
+      if (search.count == 0) continue;
+      search.word = ngram(at)[depth];
+      search.count = children_end(search.first) - entries_[search.first].next;
+      search.first = entries_[search.first].next;
+    }
+    narrow_all(entries_.data(), searches_);
+  }
+  for (std::size_t at = 0; at < searches_.size(); ++at) {
+    const auto [word, score, backoff] = waiting_[at];
+    if (searches_[at].count == 0) {
+      add_stray(ngram(at), score, backoff);
+    } else {
+      add_after(searches_[at].first, word, score, backoff);
+    }
+  }
+  waiting_.clear();
+  waiting_words_.clear();
 }
 
 void NgramBuilder::add_after(Index context, WordId word, float score, float backoff) {
@@ -143,6 +155,7 @@ std::vector<WordId> NgramBuilder::words_of(Index context, WordId word) const {
 }
 
 void NgramBuilder::end_length() {
+  place_waiting();
   auto siblings = task_.buffer<Sibling>(kSorting);
   Index kept = begin_;
   if (length_ == 1) {
@@ -191,17 +204,34 @@ NgramModel NgramBuilder::link(FrozenWords words) {
 
   // As Aho and Corasick's failure links: each step is from a shorter history, which is complete.
   const NgramView view = model.view();
-  for (NgramState state = 1; state < view.num_states; ++state) {
-    const NgramHistory history = histories[state];
-    for (Index at = history.first_entry; at < view.end(state); ++at) {
-      NgramEntry& entry = entries[at];
-      const NgramStep shorter = view.step(history.backoff_state, entry.word);
-      (entry.next == kEmptyHistory ? entry.next : histories[entry.next].backoff_state) =
-          shorter.next;
-      if (std::isnan(entry.score)) {
-        entry.score = static_cast<float>(history.backoff_score + shorter.score);
+  const auto link_entry = [&](NgramEntry& entry, NgramState state, const NgramStep& shorter) {
+    (entry.next == kEmptyHistory ? entry.next : histories[entry.next].backoff_state) = shorter.next;
+    if (std::isnan(entry.score)) {
+      entry.score = static_cast<float>(histories[state].backoff_score + shorter.score);
+    }
+  };
+  std::vector<NgramState> owners;
+  NgramState state = kEmptyHistory;
+  Index at = unigrams_;
+  Index end = unigrams_;
+  for (const std::int64_t count : model.counts().subspan(1)) {
+    for (end += static_cast<Index>(count); at < end;) {
+      owners.resize(std::min<std::size_t>(kSearchesInStep, end - at));
+      searches_.resize(owners.size());
+      for (std::size_t ahead = 0; ahead < owners.size(); ++ahead) {
+        while (view.end(state) <= at + static_cast<Index>(ahead)) ++state;
+        owners[ahead] = state;
+        searches_[ahead] = {histories[state].backoff_state, entries[at + ahead].word};
       }
-      task_.advance(20);
+      find_all(view, searches_);
+      for (std::size_t ahead = 0; ahead < owners.size(); ++ahead) {
+        const NgramSearch& search = searches_[ahead];
+        const NgramEntry& found = entries[search.first];
+        link_entry(entries[at++], owners[ahead],
+                   search.count == 1 ? NgramStep{found.score, found.next}
+                                     : view.step(search.state, search.word));
+      }
+      task_.advance(20 * std::ssize(owners));
     }
   }
   return model;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "lang/ngram_model.h"
+#include "lang/ngram_search.h"
 
 namespace pathsum::detail {
 
@@ -59,7 +60,7 @@ class NgramBuilder {
 
   bool keeps_backoffs() const { return length_ < order_; }
   Index children_end(Index ngram) const;
-  Index find_context(std::span<const WordId> words);
+  void place_waiting();
   void add_stray(std::span<const WordId> ngram, float score, float backoff);
   void group_by_context();
   Index sort_siblings(Index context, Index begin, Index end, Index to, Buffer<Sibling>& siblings);
@@ -79,7 +80,10 @@ class NgramBuilder {
   Index contexts_begin_ = 0;  ///< of the last length to have ended
   Index begin_ = 0;           ///< of the present length
   bool is_sorted_ = true;
-  std::vector<Index> last_path_;  ///< the beginnings of the last context found
+  /// N-grams wait, so that their contexts can be sought together.
+  std::vector<Sibling> waiting_;
+  std::vector<WordId> waiting_words_;
+  std::vector<NgramSearch> searches_;
   Buffer<Stray> strays_;
   Buffer<WordId> stray_words_;
   Repeats repeats_;

@@ -66,6 +66,7 @@ void NgramModel::count_ngrams() {
     const std::int32_t end = view_.end(last);
     counts_.push_back(end - begin);
     for (; begin < end; ++begin) last = std::max(last, view_.entries[begin].next);
+    last_states_.push_back(last);
   }
 }
 

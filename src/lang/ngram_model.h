@@ -31,6 +31,8 @@ class NgramModel {
 
   /// For each length from 1, up to the longest n-gram's.
   std::span<const std::int64_t> counts() const { return counts_; }
+  /// The highest state of at most so many words, for a length that `counts` has.
+  NgramState last_state(std::size_t length) const { return last_states_[length - 1]; }
 
   /// Shortest first, and sorted by word ids. `backoff` is 0 where there is none.
   using NgramAction = std::function<void(std::span<const WordId>, float score, float backoff)>;
@@ -47,6 +49,7 @@ class NgramModel {
   Frozen<std::int32_t> guides_;
   Frozen<std::uint32_t> places_;
   std::vector<std::int64_t> counts_;
+  std::vector<NgramState> last_states_;
   WordTable word_table_;
   NgramView view_;
 };

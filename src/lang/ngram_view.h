@@ -59,6 +59,14 @@ struct NgramGuides {
   }
 };
 
+/// One step of a binary search, with no branch. It leaves a range of one entry, or none, as it is.
+PATHSUM_INLINE void halve(const NgramEntry* entries, WordId word, std::int32_t& first,
+                          std::int32_t& count) {
+  const std::int32_t half = count >> 1;
+  first += half & -static_cast<std::int32_t>(entries[first + half].word <= word);
+  count -= half;
+}
+
 struct NgramView {
   /// [num_states + 1]: the last only ends the entries.
   const NgramHistory* histories = nullptr;
@@ -82,17 +90,23 @@ struct NgramView {
   PATHSUM_INLINE std::int32_t begin(NgramState state) const { return histories[state].first_entry; }
   PATHSUM_INLINE std::int32_t end(NgramState state) const { return begin(state + 1); }
 
+  /// The guide to a word among many entries of one state.
+  PATHSUM_INLINE std::int32_t guide_for(std::int32_t begin, std::int32_t end, WordId word) const {
+    return NgramGuides(begin, end).guide_at(places[word]);
+  }
+
   /// The state's own entry for a word, or null.
   PATHSUM_INLINE const NgramEntry* find(NgramState state, WordId word) const {
     if (state == kEmptyHistory) return entries + word;
-    std::int32_t low = begin(state);
-    std::int32_t count = end(state) - low;
+    std::int32_t first = begin(state);
+    std::int32_t count = end(state) - first;
     if (count > NgramGuides::kFewEntries) {
-      const std::int32_t guide = NgramGuides(low, low + count).guide_at(places[word]);
-      low = guides[guide];
-      count = guides[guide + 1] - low;
+      const std::int32_t guide = guide_for(first, first + count, word);
+      first = guides[guide];
+      count = guides[guide + 1] - first;
     }
-    return search(entries + low, count, word);
+    while (count > 1) halve(entries, word, first, count);
+    return count == 1 && entries[first].word == word ? entries + first : nullptr;
   }
 
   /// ln P(word | state), with exact back-off. `word` must be one of the model's.
@@ -110,18 +124,6 @@ struct NgramView {
   /// What it costs to end the sentence here.
   PATHSUM_INLINE double end_score(NgramState state) const {
     return end_word == kNoWord ? 0 : step(state, end_word).score;
-  }
-
-  /// Among entries sorted by word. No branch depends on a comparison but the last.
-  PATHSUM_INLINE static const NgramEntry* search(const NgramEntry* first, std::int32_t count,
-                                                 WordId word) {
-    if (count == 0) return nullptr;
-    while (count > 1) {
-      const std::int32_t half = count / 2;
-      first += half & -static_cast<std::int32_t>(first[half].word <= word);
-      count -= half;
-    }
-    return first->word == word ? first : nullptr;
   }
 };
 

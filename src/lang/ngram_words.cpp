@@ -42,8 +42,8 @@ FrozenWords GrowingWords::freeze() && {
 
 void GrowingWords::index(WordId id) {
   const std::string_view word = table()[id];
-  slots_[static_cast<std::int64_t>(table().probe(word))] = {
-      WordTable::key_of(word), static_cast<std::uint32_t>(word.size()), id};
+  const WordTable::Key key = WordTable::key_of(word);
+  slots_[static_cast<std::int64_t>(table().probe(word))] = {key.head, key.tail, id};
   task_.advance(20);
 }
 

@@ -22,9 +22,14 @@ inline constexpr std::string_view kSpaceWord = "<space>";
 
 /// It owns nothing.
 struct WordTable {
+  /// A short word's bytes and length, or a longer one's hash.
+  struct Key {
+    std::uint64_t head = 0;
+    std::uint32_t tail = 0;
+  };
   struct Slot {
-    std::uint64_t key = 0;  ///< the bytes of a short word, or the hash of a longer one
-    std::uint32_t length = 0;
+    std::uint64_t head = 0;
+    std::uint32_t tail = 0;
     WordId id = kNoWord;
   };
 
@@ -39,46 +44,53 @@ struct WordTable {
 
   /// `word` must not be empty.
   PATHSUM_INLINE WordId find(std::string_view word) const { return slots[probe(word)].id; }
+  PATHSUM_INLINE void prefetch(std::string_view word) const {
+    __builtin_prefetch(&slots[home_of(key_of(word))]);
+  }
 
   /// The word's slot, or the empty one where it would go.
   PATHSUM_INLINE std::size_t probe(std::string_view word) const {
-    const std::uint64_t key = key_of(word);
-    const std::uint64_t hash = hash_with(key, word.size()) * 0xd6e8feb86659fd93U >> 32;
-    std::size_t at = hash * slots.size() >> 32;
-    while (true) {
+    const Key key = key_of(word);
+    for (std::size_t at = home_of(key);; at = at + 1 == slots.size() ? 0 : at + 1) {
       const Slot& slot = slots[at];
-      if (slot.key == key && slot.length == word.size() &&
-          (word.size() <= sizeof key || (*this)[slot.id] == word)) {
+      if (slot.head == key.head && slot.tail == key.tail &&
+          (word.size() <= kShortWord || (*this)[slot.id] == word)) {
         return at;
       }
       if (slot.id == kNoWord) return at;
-      if (++at == slots.size()) at = 0;
     }
   }
 
-  PATHSUM_INLINE static std::uint64_t key_of(std::string_view word) {
+  PATHSUM_INLINE static Key key_of(std::string_view word) {
     const std::size_t size = word.size();
-    if (size > sizeof(std::uint64_t)) [[unlikely]] {
-      std::uint64_t hash = 0;
+    if (size > kShortWord) [[unlikely]] {
+      std::uint64_t hash = size;
       for (std::size_t at = 0; at + 8 < size; at += 8) {
         hash = hash_with(hash, load<std::uint64_t>(&word[at]));
       }
-      return hash_with(hash, load<std::uint64_t>(&word[size - 8]));
+      return {hash_with(hash, load<std::uint64_t>(&word[size - 8])), kShortWord + 1};
     }
-    // Overlapping loads cover each length without a branch on it, which would be mispredicted.
+    // Overlapping loads cover each length without a branch on it, which would be mispredicted:
+    // the first four bytes and the last four, if there are four, and three in the middle.
     static constexpr char kZeros[4] = {};
-    const std::size_t is_long = size >= 4 ? 1 : 0;
+    const std::size_t has_four = size >= 4 ? 1 : 0;
     const char* const sources[2] = {kZeros, word.data()};
-    const char* source = sources[is_long];
-    const std::uint64_t ends =
-        load<std::uint32_t>(source) | load<std::uint32_t>(source + is_long * (size - 4)) << 32;
-    const std::uint64_t bytes = load<std::uint8_t>(word.data()) |
-                                load<std::uint8_t>(&word[size / 2]) << 8 |
-                                load<std::uint8_t>(&word[size - 1]) << 16;
-    return ends | (bytes & (is_long - 1));
+    const char* source = sources[has_four];
+    const std::size_t middle = size / 2;
+    return {load<std::uint32_t>(source) | load<std::uint32_t>(source + has_four * (size - 4)) << 32,
+            static_cast<std::uint32_t>(size | load<std::uint8_t>(&word[middle]) << 8 |
+                                       load<std::uint8_t>(&word[middle - (size > 1 ? 1 : 0)]) << 16 |
+                                       load<std::uint8_t>(&word[middle + (size > 2 ? 1 : 0)]) << 24)};
   }
 
  private:
+  static constexpr std::uint32_t kShortWord = 11;
+
+  PATHSUM_INLINE std::size_t home_of(Key key) const {
+    const std::uint64_t hash = (hash_with(0, key.head) + key.tail) * 0xd6e8feb86659fd93U >> 32;
+    return hash * slots.size() >> 32;
+  }
+
   template <class T>
   PATHSUM_INLINE static std::uint64_t load(const char* bytes) {
     T value = 0;
