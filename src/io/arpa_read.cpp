@@ -7,6 +7,7 @@
 #include "fsa/graph.h"
 #include "io/container.h"
 #include "io/files.h"
+#include "io/openfst_binary.h"
 #include "lang/ngram_builder.h"
 #include "lang/unicode.h"
 
@@ -36,7 +37,7 @@ void refuse_other_formats(InputFile& file) {
   refuse(head.starts_with("blmt") || head.starts_with("Qblmt"), "an IRSTLM binary", from_irstlm);
   refuse(head.starts_with("iARPA") || head.starts_with("qARPA"), "IRSTLM's own text form",
          from_irstlm);
-  refuse(head.starts_with("\xd6\xfd\xb2\x7e"), "an OpenFst automaton",
+  refuse(head.starts_with(kFstSignature), "an OpenFst automaton",
          "read it with Fsa.read, or give the ARPA file that it was built from");
   refuse(Container::is_one(file), "a file in pathsum's own format", "Fsa.read reads automata");
 }

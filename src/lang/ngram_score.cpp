@@ -55,7 +55,8 @@ class Scorer {
   void add_search(std::size_t& count, bool is_wanted, NgramState state, std::size_t position) {
     searches_[count] = {state, ids_[position]};
     positions_[count] = position;
-    count += static_cast<std::size_t>(is_wanted) & static_cast<std::size_t>(ids_[position] != kNoWord);
+    count +=
+        static_cast<std::size_t>(is_wanted) & static_cast<std::size_t>(ids_[position] != kNoWord);
   }
 
   void score_unigrams(const NgramView& view) {
@@ -67,8 +68,8 @@ class Scorer {
     for (std::size_t at = 0; at < ids_.size(); ++at) {
       add_search(count, state != kEmptyHistory, state, at);
       // That also ends each sentence, where its score is not counted.
-      const NgramEntry entry =
-          ids_[at] == kNoWord ? NgramEntry{kNoWord, kImpossible, view.start} : view.entries[ids_[at]];
+      const NgramEntry entry = ids_[at] == kNoWord ? NgramEntry{kNoWord, kImpossible, view.start}
+                                                   : view.entries[ids_[at]];
       scores_[at] = entry.score;
       state = entry.next;
     }

@@ -77,10 +77,11 @@ struct WordTable {
     const char* const sources[2] = {kZeros, word.data()};
     const char* source = sources[has_four];
     const std::size_t middle = size / 2;
-    return {load<std::uint32_t>(source) | load<std::uint32_t>(source + has_four * (size - 4)) << 32,
-            static_cast<std::uint32_t>(size | load<std::uint8_t>(&word[middle]) << 8 |
-                                       load<std::uint8_t>(&word[middle - (size > 1 ? 1 : 0)]) << 16 |
-                                       load<std::uint8_t>(&word[middle + (size > 2 ? 1 : 0)]) << 24)};
+    return {
+        load<std::uint32_t>(source) | load<std::uint32_t>(source + has_four * (size - 4)) << 32,
+        static_cast<std::uint32_t>(size | load<std::uint8_t>(&word[middle]) << 8 |
+                                   load<std::uint8_t>(&word[middle - (size > 1 ? 1 : 0)]) << 16 |
+                                   load<std::uint8_t>(&word[middle + (size > 2 ? 1 : 0)]) << 24)};
   }
 
  private:
