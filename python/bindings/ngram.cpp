@@ -67,8 +67,7 @@ class SentenceBatches {
     texts_.clear();
     std::size_t begin = 0;
     for (const std::size_t end : ends_) {
-      std::string_view text(&text_[begin], end - 1 - begin);
-      texts_.push_back(text);
+      texts_.emplace_back(&text_[begin], end - 1 - begin);
       begin = end;
     }
     return texts_;

@@ -16,8 +16,6 @@ from ._symbols import SymbolsLike, core_symbols
 
 __all__ = ["NgramLm"]
 
-_HIGHEST_ORDER = 2**31 - 1
-
 Sentence = str | Iterable[str]
 
 
@@ -28,8 +26,8 @@ class _HasSymbols(Protocol):
 
 def _checked_order(operation: str, order: Any) -> int:
     number = _arguments.integer("order", order)
-    if not 1 <= number <= _HIGHEST_ORDER:
-        raise ValueError(f"{operation}: order is {number}, but must be from 1 to 2**31 - 1")
+    if abs(number) >= 2**31:
+        raise ValueError(f"{operation}: order is {number}, which is out of range")
     return number
 
 

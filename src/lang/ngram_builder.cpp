@@ -180,16 +180,28 @@ void NgramBuilder::end_length() {
 /// Leaves in each entry's `next` its own state, or kEmptyHistory if it is none.
 Buffer<NgramHistory> NgramBuilder::make_states() {
   const auto backoff_of = [&](Index at) { return at < backoffs_.size() ? backoffs_[at] : 0; };
-  auto histories = task_.buffer<NgramHistory>(kNgrams, 1, {0, kEmptyHistory, 0});
-  for (Index at = 0; at < begin_; ++at) {
-    NgramEntry& entry = entries_[at];
-    const bool is_state = entry.next < children_end(at) || backoff_of(at) != 0;
-    if (is_state) histories.push_back({entry.next, kEmptyHistory, backoff_of(at)});
-    entry.next = is_state ? static_cast<NgramState>(histories.size() - 1) : kEmptyHistory;
+  const auto is_state = [&](Index at, Index end) {
+    return entries_[at].next < end || backoff_of(at) != 0;
+  };
+  NgramState state = 1;
+  for (Index at = 0; at < begin_; ++at) state += is_state(at, children_end(at)) ? 1 : 0;
+  auto histories = task_.buffer<NgramHistory>(kNgrams);
+  histories.resize_uninitialised(state + 1);
+  histories[kEmptyHistory] = {0, kEmptyHistory, 0};
+  histories[state] = {begin_, kEmptyHistory, 0};
+
+  // From the end, so that the back-offs' memory goes back as the states' is first touched.
+  constexpr Index kShrinkInterval = 1 << 18;
+  for (Index at = begin_ - 1, end = begin_; at >= 0; --at) {
+    const bool is_one = is_state(at, end);
+    if (is_one) histories[--state] = {entries_[at].next, kEmptyHistory, backoff_of(at)};
+    end = std::exchange(entries_[at].next, is_one ? state : kEmptyHistory);
+    if (at % kShrinkInterval == 0 && at < backoffs_.size()) {
+      backoffs_.resize(at);
+      backoffs_.shrink_to_fit();
+    }
     task_.advance(4);
   }
-  histories.push_back({begin_, kEmptyHistory, 0});
-  backoffs_ = {};
   return histories;
 }
 

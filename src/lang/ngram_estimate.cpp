@@ -23,6 +23,10 @@ constexpr const char* kText = "the text";
 constexpr const char* kCounts = "the counts of n-grams";
 constexpr WordId kStart = 1;
 constexpr WordId kEnd = 2;
+/// Far above any use. It keeps a mistaken order from making a header of gigabytes.
+constexpr int kHighestOrder = 1'000'000;
+/// How many places ahead a loop asks for what it will read at random.
+constexpr std::int32_t kLookAhead = 16;
 /// ARPA's way to say that `<s>` is never predicted.
 constexpr auto kStartScore = static_cast<float>(-99 * std::numbers::ln10);
 
@@ -38,7 +42,9 @@ Buffer<WordId> read_text(const NgramLm::TextSource& next_text, GrowingWords& wor
     // Python leaves a file's byte order mark in its first line.
     if (sentence == 0 && text->starts_with("\xef\xbb\xbf")) text->remove_prefix(3);
     ids.push_back(kStart);
-    for (const std::string_view word : splitter.words_of(*text)) {
+    const std::span<const std::string_view> spelled = splitter.words_of(*text);
+    for (const std::string_view word : spelled) words.table().prefetch(word);
+    for (const std::string_view word : spelled) {
       WordId id = words.table().find(word);
       if (id == kStart || id == kEnd) {
         task.fail("sentence ", sentence, " has ", word, " inside it, but that marks a sentence's ",
@@ -112,6 +118,7 @@ class Counter {
       std::int32_t context = shorter.starts[first];
       std::int32_t last_suffix = -1;
       for (std::int32_t at = starts_[first]; at < ends_[first]; ++at) {
+        __builtin_prefetch(&shorter.ngrams[ahead_of(at, first).ngram]);
         const std::int32_t suffix = places_[at].ngram;
         if (std::exchange(last_suffix, suffix) != suffix) {
           while (shorter.ngrams[context].suffix != shorter.ngrams[suffix].context) ++context;
@@ -132,6 +139,10 @@ class Counter {
     std::int32_t ngram;
   };
 
+  const Place& ahead_of(std::int32_t at, WordId first) const {
+    return places_[at + std::min(kLookAhead, ends_[first] - 1 - at)];
+  }
+
   Level empty_level() const {
     return {task_.buffer<Level::Ngram>(kCounts), task_.buffer<std::int32_t>(kCounts, words_ + 1)};
   }
@@ -145,6 +156,7 @@ class Counter {
     for (WordId first = 0; first < words_; ++first) {
       if (first == kStart) continue;
       for (std::int32_t at = starts_[first]; at < ends_[first]; ++at) {
+        __builtin_prefetch(&text_[ahead_of(at, first).position]);
         const std::int32_t position = places_[at].position - 1;
         moved[ends[text_[position]]++] = {position, places_[at].ngram};
       }
@@ -246,7 +258,9 @@ constexpr const char* kOperation = "NgramLm.estimate";
 NgramLm NgramLm::estimate(const TextSource& next_text, int order, const Context& context) {
   using namespace detail;
   const Call call(kOperation, context);
-  if (order < 1) call.fail("order is ", order, ", but must be at least 1");
+  if (order < 1 || order > kHighestOrder) {
+    call.fail("order is ", order, ", but must be from 1 to ", kHighestOrder);
+  }
   return run_task(call, 1e9, [&](const Task& task) {
     GrowingWords words(task);
     Buffer<WordId> text = read_text(next_text, words, task);

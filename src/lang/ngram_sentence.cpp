@@ -11,7 +11,10 @@ namespace pathsum::detail {
 namespace {
 
 bool is_line_end(char byte) { return byte == '\n' || byte == '\r'; }
-bool divides_words(char byte) { return byte == ' ' || byte == '\t' || is_line_end(byte); }
+bool divides_words(char byte) {
+  return static_cast<unsigned char>(byte) <= ' ' &&
+         (byte == ' ' || byte == '\t' || is_line_end(byte));
+}
 
 }  // namespace
 

@@ -6,14 +6,13 @@ import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from automata_truth import score_of, shared_data
 from ngram_truth import arpa_text, random_ngrams, sentences_for, true_score
 
-from pathsum import EPSILON, FINAL, Fsa, LimitError, NgramLm, PathsumWarning, Symbols
+from pathsum import EPSILON, FINAL, Fsa, LimitError, NgramLm, PathsumWarning, Symbols, Tokens
 
 TEXT = ["the cat sat", "the dog sat down", "a cat", "the café"]
 
@@ -177,7 +176,7 @@ def test_with_no_sentence_end_every_state_is_final(backoff, tmp_path):
         ["b", "A", "x", "a", "<space>"],
         {"b": 0, "a": 3, " ": 4},
         Symbols({"B": 0, "A": 3, " ": 4}),
-        SimpleNamespace(symbols=["b", "<blank>", "x", "a", "|"], separator="|"),
+        Tokens(["b", "<blank>", "x", "a", "|"], blank=1, separator="|"),
     ],
 )
 def test_symbols_choose_the_labels(symbols):

@@ -117,6 +117,7 @@ def test_a_character_models_space_is_a_word():
         ([["a\0"]], 2, ValueError, r"U\+0000"),
         ([["\ud800"]], 2, ValueError, "surrogates"),
         ([["a"]], 0, ValueError, "order is 0"),
+        ([["a"]], 10**9, ValueError, "must be from 1 to 1000000"),
         ([["a"]], 2**40, ValueError, "order is"),
         ([["a"]], 2.5, TypeError, "order is 2.5"),
     ],
