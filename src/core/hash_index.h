@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "core/buffer.h"
+#include "core/prefetch.h"
 
 namespace pathsum::detail {
 
@@ -43,7 +44,7 @@ class HashIndex {
     return slot.id;
   }
 
-  void prefetch(std::uint64_t hash) const { __builtin_prefetch(&slots_[home_of(tag_of(hash))]); }
+  void prefetch(std::uint64_t hash) const { detail::prefetch(&slots_[home_of(tag_of(hash))]); }
 
   void reserve(std::int64_t count) {
     if (4 * count > 3 * slots_.size()) rehash(count * 4 / 3 + 1);
