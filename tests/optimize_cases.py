@@ -70,8 +70,10 @@ def twinned_fsa(seed, *, transducer=False, deterministic=False, epsilon_cycles=F
     for (source, destination, *sides, score), copy in itertools.product(base, range(copies)):
         here = source + states * copy
         choice = np.random.default_rng([seed, source, sides[0], copy * deterministic])
-        for there in destination + states * choice.permutation(copies)[: 2 - deterministic]:
-            rows.append((here, there, *sides[: 1 + transducer], score + lift[there] - lift[here]))
+        rows += [
+            (here, there, *sides[: 1 + transducer], score + lift[there] - lift[here])
+            for there in destination + states * choice.permutation(copies)[: 2 - deterministic]
+        ]
     for _ in range(4 * epsilon_cycles):
         pair = random.integers(states) + states * random.integers(copies, size=2)
         rows += [(*ends, *[EPSILON] * (1 + transducer), -3) for ends in (pair, pair[::-1])]

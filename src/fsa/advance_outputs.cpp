@@ -19,9 +19,19 @@ class CertainOutputs {
         task_(task),
         lists_(task.buffer<List>(kWhat, graph.num_states, {kFinal, kNoState})),
         counts_(task.buffer<std::int16_t>(kWhat, graph.num_states)) {
-    for (const State state : completions.order) {
+    // First by state, which reads the arcs in order. An arc that writes nothing is then skipped.
+    for (State state = 0; state < graph.final_state(); ++state) {
       const std::int32_t arc = completions.of_state[state].first_arc;
-      if (arc >= 0) lists_[state] = list_through(arc);
+      lists_[state] = {writes(arc) ? graph.outputs[arc] : kFinal, graph.arcs[arc].destination};
+    }
+    const Buffer<State>& order = completions.order;
+    for (std::int64_t at = 1; at < order.size(); ++at) {
+      if (at + 32 < order.size()) {
+        prefetch(&lists_[order[at + 32]]);
+        prefetch(&lists_[lists_[order[at + 16]].rest]);
+      }
+      const State state = order[at];
+      if (lists_[state].first == kFinal) lists_[state] = lists_[lists_[state].rest];
       task.advance(20);
     }
     for (State state = 0; state < graph.final_state(); ++state) count_agreeing(state);
@@ -86,6 +96,10 @@ class CertainOutputs {
     }
     for (int count = 0; count < kMostAdvanced; ++count) {
       for (std::int64_t at = 0; at < by_count[count].size(); ++at) {
+        incoming.prefetch(by_count[count], at, [&](const Incoming::Entry& entry) {
+          prefetch(&counts_[entry.source]);
+          prefetch(&graph_.outputs[entry.arc]);
+        });
         if (counts_[by_count[count][at]] < count) continue;
         for (const Incoming::Entry& entry : incoming.of(by_count[count][at])) {
           task_.advance(10);

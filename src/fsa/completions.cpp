@@ -1,5 +1,6 @@
 #include "fsa/completions.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace pathsum::detail {
@@ -8,20 +9,15 @@ Completions::Completions(const Graph& graph, const Incoming& incoming, const Tas
     : of_state(task.buffer<Completion>("the states' completions", graph.num_states)),
       order(task.buffer<State>("the states' completions")) {
   constexpr float kHuge = 1 << 20;
-  constexpr std::int64_t kAhead = 8;
   order.reserve(graph.num_states);
   order.push_back(graph.final_state());
   of_state[graph.final_state()].length = 0;
   for (std::int64_t at = 0; at < order.size(); ++at) {
-    if (at + 3 * kAhead < order.size()) {
-      __builtin_prefetch(&incoming.starts[order[at + 3 * kAhead]]);
-      __builtin_prefetch(incoming.of(order[at + 2 * kAhead]).data());
-      __builtin_prefetch(&of_state[order[at + kAhead]]);
-      for (const Incoming::Entry& entry : incoming.of(order[at + kAhead])) {
-        __builtin_prefetch(&of_state[entry.source]);
-        __builtin_prefetch(&graph.arcs[entry.arc]);
-      }
-    }
+    incoming.prefetch(order, at, [&](const Incoming::Entry& entry) {
+      prefetch(&of_state[entry.source]);
+      prefetch(&graph.arcs[entry.arc]);
+    });
+    prefetch(&of_state[order[std::min(at + 8, order.size() - 1)]]);
     const Completion rest = of_state[order[at]];
     for (const Incoming::Entry& entry : incoming.of(order[at])) {
       task.advance(20);

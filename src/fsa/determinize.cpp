@@ -14,6 +14,8 @@ namespace pathsum {
 namespace detail {
 namespace {
 
+constexpr const char* kWaiting = "the arcs of a subset of states";
+
 class Determinizer {
  public:
   /// The graph must be trim, and not empty.
@@ -24,45 +26,48 @@ class Determinizer {
         task_(task),
         stepper_(graph, semiring, task),
         subsets_(graph, task),
-        hashes_(task.buffer<SubsetHashes>("the arcs of a subset of states", 0, SubsetHashes({}))),
+        waiting_(task.budget(), kWaiting),
+        waiting_members_(task.buffer<Member>(kWaiting)),
         draft_(task, graph.is_transducer, graph.epsilon, tracing) {}
 
   Draft run() && {
     for (State id = 0; id < subsets_.size(); ++id) {
-      const Subset subset = subsets_[id];
-      prefetch_beyond(subset);
-      if (SubsetTree::is_link(subset)) {
-        draft_.add({id, SubsetTree::next_of_link(subset), graph_.epsilon, 0}, subset[0].delayed);
-        draft_.origins.add(kNoArc);
-      } else if (subset[0].state == graph_.final_state()) {
-        draft_.add_final(id, 0);
-        draft_.origins.add(kNoArc);
+      const Member first = subsets_[id][0];
+      if (SubsetTree::is_link(first) || first.state == graph_.final_state()) {
+        add_waiting_arcs();
+        add_only_arc(id, first);
       } else {
         expand(id);
         check_for_drift(id);
       }
+      if (waiting_.size() >= kMostWaiting || id + 1 == subsets_.size()) add_waiting_arcs();
     }
     draft_.finish(subsets_.size(), task_);
     return std::move(draft_);
   }
 
  private:
-  /// Subsets are expanded in the order of their members, so the states that come next are known.
-  void prefetch_beyond(Subset subset) const {
-    constexpr std::int64_t kAhead = 16;
-    if (subsets_.members().end() - subset.data() < std::ssize(subset) + 2 * kAhead) return;
-    for (const Member& member : subset) {
-      const State far = std::max((&member)[2 * kAhead].state, 0);
-      const std::int64_t near_arc = graph_.begin(std::max((&member)[kAhead].state, 0));
-      __builtin_prefetch(graph_.offsets + far);
-      __builtin_prefetch(graph_.arcs + near_arc);
-      if (graph_.is_transducer) __builtin_prefetch(graph_.outputs + near_arc);
+  /// Arcs wait in groups, while the places where their destinations will be looked up are fetched.
+  static constexpr std::int64_t kMostWaiting = 32;
+
+  struct WaitingArc {
+    State source;
+    Step step;  ///< its bounds are in `waiting_members_`
+    SubsetHashes hashes;
+  };
+
+  void add_only_arc(State source, const Member& member) {
+    if (SubsetTree::is_link(member)) {
+      draft_.add({source, SubsetTree::next_of_link(member), graph_.epsilon, 0}, member.delayed);
+    } else {
+      draft_.add_final(source, 0);
     }
+    draft_.origins.add(kNoArc);
   }
 
   std::span<const Step> steps_from(State id) {
     try {
-      return stepper_.steps_from(subsets_[id]);
+      return stepper_.steps_from(subsets_[id], {}, subsets_.members().end());
     } catch (const Clash& clash) {
       Buffer<Label> input = subsets_.input_between(0, id);
       input.push_back(clash.label);
@@ -73,12 +78,20 @@ class Determinizer {
   void expand(State id) {
     const std::span<const Step> steps = steps_from(id);
     if (draft_.origins.is_kept()) trace_steps();
-    hashes_.clear();
-    for (const Step& step : steps) {
-      hashes_.push_back(SubsetHashes(stepper_.destination(step)));
-      subsets_.prefetch(stepper_.destination(step), hashes_.back());
+    for (Step step : steps) {
+      const Subset destination = stepper_.destination(step);
+      step.begin = waiting_members_.size();
+      waiting_members_.append(destination);
+      step.end = waiting_members_.size();
+      waiting_.push_back({id, step, SubsetHashes(destination)});
+      subsets_.prefetch(destination, waiting_.back().hashes);
     }
-    for (std::int64_t at = 0; at < std::ssize(steps); ++at) add_arc(id, steps[at], hashes_[at]);
+  }
+
+  void add_waiting_arcs() {
+    for (const WaitingArc& arc : waiting_) add_arc(arc.source, arc.step, arc.hashes);
+    waiting_.clear();
+    waiting_members_.clear();
   }
 
   /// The first output goes on the arc, and any others on a chain of links after it.
@@ -88,7 +101,9 @@ class Determinizer {
       draft_.add_final(source, score);
       return;
     }
-    State next = subsets_.id_of(stepper_.destination(step), hashes, source, step.label);
+    const Subset destination(waiting_members_.begin() + step.begin,
+                             waiting_members_.begin() + step.end);
+    State next = subsets_.id_of(destination, hashes, source, step.label);
     const LabelStrings& strings = stepper_.strings();
     LabelString output = step.output;
     for (; strings.length(output) > 1; output = strings.without_last(output)) {
@@ -107,7 +122,9 @@ class Determinizer {
         if (graph_.arcs[arc].label != graph_.epsilon) arcs.push_back(arc);
       }
     }
-    const auto label_of = [&](std::int64_t arc) { return graph_.arcs[arc].label; };
+    const auto label_of = [&](std::int64_t arc) {
+      return static_cast<std::uint32_t>(graph_.arcs[arc].label);
+    };
     std::ranges::sort(arcs, {}, [&](std::int64_t arc) { return std::pair(label_of(arc), arc); });
     for (const std::int64_t* begin = arcs.begin(); begin != arcs.end();) {
       const std::int64_t* end = std::ranges::upper_bound(begin, std::as_const(arcs).end(),
@@ -119,11 +136,15 @@ class Determinizer {
   /// Looks for a loop that ends at this subset, and tests it. Loops of any length are found in the
   /// end, and the tests take a bounded share of the time.
   void check_for_drift(State id) {
-    // A small transducer may yet show a clash, which says more.
-    constexpr State kFirstChecked = 1024;
-    if (id < kFirstChecked || 5 * checking_work_ > stepper_.work()) return;
-    const std::uint64_t lot = hash_with(hash_with(0, id), id) | std::uint64_t{1} << 32;
-    const State ancestor = subsets_.earlier_visit(id, std::int64_t{2} << std::countr_zero(lot));
+    // A little more work may yet show a clash, which says more.
+    const bool is_early = id < 1000 && stepper_.work() < 50'000;
+    if (is_early || stepper_.work() < next_check_) return;
+    // Looking twice as far back half as often costs little on average. Every distance gets its
+    // turn, since a loop may pass through the same states more than once.
+    const auto lot = static_cast<std::int64_t>(hash_with(hash_with(0, id), id) >> 1);
+    const std::int64_t scale = std::int64_t{4}
+                               << std::countr_zero(static_cast<std::uint32_t>(lot) | 1U << 28);
+    const State ancestor = subsets_.earlier_visit(id, scale + (lot >> 32) % scale);
     if (ancestor == kNoState) return;
 
     const Buffer<Label> loop = subsets_.input_between(ancestor, id);
@@ -139,7 +160,9 @@ class Determinizer {
       for (std::int64_t at = 0; at < labels_read; ++at) input.push_back(loop[at % loop.size()]);
       fail_to_be_functional(stepper_, input, names_, task_);
     }
-    checking_work_ += stepper_.work() - work_before;
+    // A fixed wait could fall into step with a loop, and so miss it every time.
+    const std::int64_t cost = stepper_.work() - work_before;
+    next_check_ = stepper_.work() + 2 * cost + (lot >> 24) % (8 * cost);
   }
 
   const Graph graph_;
@@ -147,9 +170,10 @@ class Determinizer {
   const Task& task_;
   SubsetStepper stepper_;
   SubsetTree subsets_;
-  Buffer<SubsetHashes> hashes_;
+  Buffer<WaitingArc> waiting_;
+  Buffer<Member> waiting_members_;
   Draft draft_;
-  std::int64_t checking_work_ = 0;
+  std::int64_t next_check_ = 0;  ///< in the stepper's work
 };
 
 State number_before_trimming(const Graph& graph, State trimmed_state, const Task& task) {

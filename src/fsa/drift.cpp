@@ -58,6 +58,13 @@ std::int32_t longest_delay(Subset subset, const LabelStrings& strings) {
   return longest;
 }
 
+bool is_parting(Subset before, Subset after, const LabelStrings& strings) {
+  double fall = 0;
+  for (std::size_t at = 0; at < after.size(); ++at)
+    fall += before[at].residual - after[at].residual;
+  return fall > 0 || longest_delay(after, strings) > longest_delay(before, strings);
+}
+
 }  // namespace
 
 Drift drift_round(SubsetStepper& stepper, Subset subset, std::span<const Label> loop,
@@ -79,16 +86,19 @@ Drift drift_round(SubsetStepper& stepper, Subset subset, std::span<const Label> 
       ++labels_read;
       stepper.follow(now, label);
       if (!have_same_states(now, subset)) continue;
-      if (are_equal(now, last_turn) || are_equal(now, landmark)) return Drift::none;
+      if (are_equal(now, last_turn)) return Drift::none;
       assign(last_turn, now);
       ++turns;
     }
+    if (are_equal(now, landmark)) return Drift::none;
     if (const std::int32_t delay = longest_delay(now, stepper.strings()); delay > record_delay) {
       if (round > rounds_for_delays) return Drift::of_outputs;
       record_delay = delay;
     }
     if (std::has_single_bit(static_cast<std::uint64_t>(round))) {
       if (drifts_far_on(stepper, last_round, now, loop, turns / round, task)) break;
+      // Residuals that are closing up may take long to settle, and other loops are waiting.
+      if (round >= 8 && !is_parting(landmark, now, stepper.strings())) return Drift::none;
       assign(landmark, now);
     }
   }

@@ -19,8 +19,8 @@ inline constexpr std::int64_t kMostDelayingTurns = 256;
 
 enum class Drift : std::uint8_t { none, of_scores, of_outputs };
 
-/// `loop` must lead from `subset` to the same states. `labels_read` counts up as it is repeated,
-/// for the sake of a Clash.
+/// `none` means that no drift was shown. `loop` must lead from `subset` to the same states.
+/// `labels_read` counts up as it is repeated, for the sake of a Clash.
 Drift drift_round(SubsetStepper& stepper, Subset subset, std::span<const Label> loop,
                   std::int64_t& labels_read, const Task& task);
 

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <span>
 
+#include "core/prefetch.h"
 #include "core/task.h"
 #include "fsa/graph.h"
 
@@ -40,6 +41,17 @@ struct Incoming {
 
   std::span<const Entry> of(State state) const {
     return {entries.data() + starts[state], entries.data() + starts[state + 1]};
+  }
+
+  /// For a search that is at `queue[at]`: fetches the entries of states further on, and lets
+  /// `fetch(entry)` do the same for what those refer to.
+  template <class Fetch>
+  PATHSUM_INLINE void prefetch(const Buffer<State>& queue, std::int64_t at, Fetch fetch) const {
+    constexpr std::int64_t kAhead = 8;
+    if (at + 3 * kAhead >= queue.size()) return;
+    detail::prefetch(&starts[queue[at + 3 * kAhead]]);
+    detail::prefetch(of(queue[at + 2 * kAhead]).data());
+    for (const Entry& entry : of(queue[at + kAhead])) fetch(entry);
   }
 };
 

@@ -48,18 +48,19 @@ class LabelStrings {
   }
 
   LabelString without_prefix(LabelString string, LabelString prefix) {
+    if (string == last_cut_.string && prefix == last_cut_.prefix) return last_cut_.rest;
+    last_cut_ = {string, prefix, kEmptyString};
     spelling_.clear();
     for (; string != prefix; string = without_last(string)) spelling_.push_back(last(string));
-    LabelString rest = kEmptyString;
+    LabelString& rest = last_cut_.rest;
     for (; !spelling_.empty(); spelling_.pop_back()) rest = appended(rest, spelling_.back());
     return rest;
   }
 
   void spell_onto(LabelString string, Buffer<Label>& labels) const {
-    for (const std::int64_t start = labels.size();; string = without_last(string)) {
-      if (string == kEmptyString) return std::reverse(labels.begin() + start, labels.end());
-      labels.push_back(last(string));
-    }
+    const std::int64_t start = labels.size();
+    for (; string != kEmptyString; string = without_last(string)) labels.push_back(last(string));
+    std::reverse(labels.begin() + start, labels.end());
   }
 
  private:
@@ -91,6 +92,12 @@ class LabelStrings {
   Buffer<Node> nodes_;
   HashIndex index_;
   Buffer<Label> spelling_;
+  /// The members of a subset tend to share their strings.
+  struct {
+    LabelString string = kEmptyString;
+    LabelString prefix = kEmptyString;
+    LabelString rest = kEmptyString;
+  } last_cut_;
 };
 
 }  // namespace pathsum::detail

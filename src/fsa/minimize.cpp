@@ -19,6 +19,11 @@ namespace {
 
 constexpr const char* kWhat = "the classes of states";
 
+/// What a pass over the arcs will soon need.
+State destination_beyond(const Graph& graph, std::int64_t arc) {
+  return graph.arcs[std::min(arc + 48, graph.num_arcs - 1)].destination;
+}
+
 /// Numbers the kinds of arc. A score joins an earlier one that is within kScoreResolution, which
 /// unlike rounding has no fixed boundaries for nearly equal scores to straddle.
 class Alphabet {
@@ -75,29 +80,47 @@ Numbering letters_of(const Graph& graph, const Buffer<Completion>& completions, 
   Alphabet alphabet(task);
   auto ids = task.buffer<std::int32_t>(kWhat, graph.num_arcs);
   for (std::int64_t arc = 0; arc < graph.num_arcs; ++arc) {
-    if (arc + 2 * kAhead < graph.num_arcs) {
-      __builtin_prefetch(&completions[graph.arcs[arc + 2 * kAhead].destination]);
-      alphabet.prefetch(letter_of(arc + kAhead));
-    }
+    prefetch(&completions[destination_beyond(graph, arc)]);
+    if (arc + kAhead < graph.num_arcs) alphabet.prefetch(letter_of(arc + kAhead));
     ids[arc] = alphabet.id_of(letter_of(arc));
     task.advance(30);
   }
   return {std::move(ids), alphabet.size()};
 }
 
-/// A head start for the refinement, by a hash that equivalent states share.
-Numbering coarse_classes(const Graph& graph, const Buffer<Completion>& completions,
-                         const Numbering& letters, const Task& task) {
-  Numbering classes{task.buffer<std::int32_t>(kWhat, graph.num_states)};
-  HashIndex index(task.budget(), kWhat);
-  for (State state = 0; state < graph.num_states; ++state) {
-    std::uint64_t hash = completions[state].length;
-    for (std::int64_t arc = graph.begin(state); arc < graph.end(state); ++arc) {
-      hash += hash_with(0, letters.of[arc]);
+/// For each state, a hash of what lies within a few arcs, which equivalent states share.
+Buffer<std::uint32_t> future_hashes(const Graph& graph, const Buffer<Completion>& completions,
+                                    const Numbering& letters, const Task& task) {
+  constexpr int kRounds = 6;
+  auto hashes = task.buffer<std::uint32_t>(kWhat, graph.num_states);
+  auto previous = task.buffer<std::uint32_t>(kWhat, graph.num_states);
+  std::ranges::transform(completions, hashes.begin(), &Completion::length);
+  for (int round = 0; round < kRounds; ++round) {
+    std::ranges::copy(hashes, previous.begin());
+    for (std::int64_t index = 0; index < graph.num_arcs; ++index) {
+      const Arc& arc = graph.arcs[index];
+      prefetch(&previous[destination_beyond(graph, index)]);
+      const std::uint64_t next = std::uint64_t{previous[arc.destination]} << 32;
+      hashes[arc.source] +=
+          static_cast<std::uint32_t>(hash_with(hash_with(next, letters.of[index]), 0));
     }
-    classes.of[state] = index.find_or_add(hash, classes.count, [](std::int32_t) { return true; });
+    task.advance(4 * graph.num_arcs);
+  }
+  return hashes;
+}
+
+/// A head start that leaves the refinement, with its scattered reads, little to do.
+Numbering coarse_classes(const Buffer<std::uint32_t>& hashes, const Task& task) {
+  constexpr std::int64_t kAhead = 16;
+  Numbering classes{task.buffer<std::int32_t>(kWhat, hashes.size())};
+  HashIndex index(task.budget(), kWhat);
+  index.reserve(hashes.size());
+  for (State state = 0; state < hashes.size(); ++state) {
+    if (state + kAhead < hashes.size()) index.prefetch(hashes[state + kAhead]);
+    classes.of[state] =
+        index.find_or_add(hashes[state], classes.count, [](std::int32_t) { return true; });
     if (classes.of[state] == classes.count) ++classes.count;
-    task.advance(20 + graph.end(state) - graph.begin(state));
+    task.advance(20);
   }
   return classes;
 }
@@ -145,6 +168,7 @@ class Quotient {
       const State model = models_[source];
       for (std::int64_t index = graph_.begin(model); index < graph_.end(model); ++index) {
         const Arc& arc = graph_.arcs[index];
+        prefetch(&images_[destination_beyond(graph_, index)]);
         arcs.push_back({key_of(index), arc.score + images_[arc.destination].gain});
       }
       if (!std::ranges::is_sorted(arcs, {}, &ScoredKey::key)) {
@@ -155,7 +179,9 @@ class Quotient {
         double score = arcs[at++].score;
         while (at < arcs.size() && arcs[at].key == key)
           score = plus(semiring, score, arcs[at++].score);
-        result.add({source, key.destination, key.label, static_cast<float>(score)}, key.output);
+        result.add(
+            {source, key.destination, static_cast<Label>(key.label), static_cast<float>(score)},
+            key.output);
       }
       task_.advance(10 + 20 * arcs.size());
     }
@@ -166,10 +192,13 @@ class Quotient {
 
  private:
   struct Key {
-    Label label;
-    Label output;
+    std::uint32_t label;  ///< unsigned, so that arcs come out in the order of `arc_sort`
     State destination;
+    Label output;
 
+    static Key of(const Arc& arc, State destination, Label output) {
+      return {static_cast<std::uint32_t>(arc.label), destination, output};
+    }
     auto operator<=>(const Key&) const = default;
   };
   struct ScoredKey {
@@ -178,15 +207,15 @@ class Quotient {
   };
 
   Key key_of(std::int64_t arc) const {
-    return {graph_.arcs[arc].label, graph_.output(arc),
-            images_[graph_.arcs[arc].destination].state};
+    return Key::of(graph_.arcs[arc], images_[graph_.arcs[arc].destination].state,
+                   graph_.output(arc));
   }
 
   Origins origins_in(const Graph& result) const {
     const auto image_of = [&](std::int64_t arc) {
       const std::span<const Arc> arcs = result.arcs_of(images_[graph_.arcs[arc].source].state);
       const auto found = std::ranges::lower_bound(arcs, key_of(arc), {}, [&](const Arc& made) {
-        return Key{made.label, result.output(&made - result.arcs), made.destination};
+        return Key::of(made, made.destination, result.output(&made - result.arcs));
       });
       task_.advance(50);
       return &*found - result.arcs;
@@ -224,8 +253,9 @@ class Merger {
   Draft merged(Semiring semiring, Tracing tracing) && {
     completions_.order = {};
     Numbering letters = letters_of(graph_, completions_.of_state, task_);
-    const Numbering classes = refined_classes(
-        coarse_classes(graph_, completions_.of_state, letters, task_), incoming_, letters, task_);
+    Numbering coarse =
+        coarse_classes(future_hashes(graph_, completions_.of_state, letters, task_), task_);
+    const Numbering classes = refined_classes(std::move(coarse), incoming_, letters, task_);
     letters = {};
     incoming_.entries = {};
     const Quotient quotient(graph_, completions_.of_state, classes, task_);

@@ -34,7 +34,7 @@ class Partition {
     return {members_.data() + ranges_[id].begin, members_.data() + ranges_[id].end};
   }
   bool is_alone(State state) const { return is_alone_[state] != 0; }
-  void prefetch(State state) const { __builtin_prefetch(&places_[state]); }
+  void prefetch(State state) const { detail::prefetch(&places_[state]); }
 
   /// False if it was marked already.
   bool mark(State state) {

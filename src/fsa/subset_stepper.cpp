@@ -8,12 +8,9 @@ namespace {
 constexpr const char* kWhat = "the arcs of a subset of states";
 
 std::uint64_t key_of(Label label, State state) {
-  return static_cast<std::uint64_t>(std::int64_t{label} - kFinal) << 32 |
-         static_cast<std::uint32_t>(state);
+  return std::uint64_t{static_cast<std::uint32_t>(label)} << 32 | static_cast<std::uint32_t>(state);
 }
-Label label_in(std::uint64_t key) {
-  return static_cast<Label>(static_cast<std::int64_t>(key >> 32) + kFinal);
-}
+Label label_in(std::uint64_t key) { return static_cast<Label>(key >> 32); }
 
 }  // namespace
 
@@ -29,6 +26,16 @@ SubsetStepper::SubsetStepper(const Graph& graph, Semiring semiring, const Task& 
   if (std::ranges::find(arcs, graph.epsilon, &Arc::label) != arcs.end()) {
     epsilons_.emplace(graph, semiring, strings_, task);
   }
+}
+
+/// A queue may hold markers, whose states are negative.
+PATHSUM_INLINE void SubsetStepper::prefetch_beyond(const Member* member, const Member* end) const {
+  constexpr std::int64_t kAhead = 16;
+  if (end - member <= 2 * kAhead) return;
+  prefetch(graph_.offsets + std::max(member[2 * kAhead].state, 0));
+  const std::int64_t arc = graph_.begin(std::max(member[kAhead].state, 0));
+  prefetch(graph_.arcs + arc);
+  if (graph_.is_transducer) prefetch(graph_.outputs + arc);
 }
 
 /// Makes a step of the members from `begin` on, taking from them what they have in common.
@@ -51,11 +58,14 @@ PATHSUM_INLINE void SubsetStepper::add_step(Label label, std::int64_t begin) {
   steps_.push_back({label, output, score, begin, members_.size()});
 }
 
-std::span<const Step> SubsetStepper::steps_from(Subset subset, std::optional<Label> only_label) {
+std::span<const Step> SubsetStepper::steps_from(Subset subset, std::optional<Label> only_label,
+                                                const Member* queue_end) {
   closure_ = epsilons_ ? epsilons_->closure_of(subset) : subset;
+  if (epsilons_ || queue_end == nullptr) queue_end = closure_.data() + closure_.size();
 
   moves_.clear();
   for (const Member& from : closure_) {
+    prefetch_beyond(&from, queue_end);
     const std::int64_t begin = graph_.begin(from.state);
     const std::int64_t end = graph_.end(from.state);
     for (std::int64_t arc = begin; arc < end; ++arc) {

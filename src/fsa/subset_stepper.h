@@ -29,8 +29,10 @@ class SubsetStepper {
   /// How many arcs it has looked at in all.
   std::int64_t work() const { return work_; }
 
-  /// In the order of their labels. They last until the next call. May throw a Clash.
-  std::span<const Step> steps_from(Subset subset, std::optional<Label> only_label = {});
+  /// By label, with kFinal last. They last until the next call. May throw a Clash.
+  /// `queue_end`, if the subset lies in a queue of those to come, lets their arcs be fetched ahead.
+  std::span<const Step> steps_from(Subset subset, std::optional<Label> only_label = {},
+                                   const Member* queue_end = nullptr);
   Subset destination(const Step& step) const {
     return {members_.data() + step.begin, members_.data() + step.end};
   }
@@ -47,6 +49,7 @@ class SubsetStepper {
     double score;
   };
 
+  void prefetch_beyond(const Member* member, const Member* end) const;
   void add_step(Label label, std::int64_t begin);
 
   const Graph graph_;

@@ -24,7 +24,7 @@ class SubsetTree {
   /// Where `id_of` will look.
   void prefetch(Subset subset, const SubsetHashes& hashes) const {
     if (subset.size() == 1) {
-      __builtin_prefetch(&singletons_[subset[0].state]);
+      detail::prefetch(&singletons_[subset[0].state]);
     } else {
       index_.prefetch(hashes.of_all);
     }
@@ -34,7 +34,7 @@ class SubsetTree {
   State id_of(Subset subset, const SubsetHashes& hashes, State parent, Label label) {
     const State next = next_state(size(), task_);
     State id = kNoState;
-    if (subset.size() == 1 && !is_link(subset)) {
+    if (subset.size() == 1 && !is_link(subset[0])) {
       State& known = singletons_[subset[0].state];
       id = known = known == kNoState ? next : known;
     } else {
@@ -54,8 +54,8 @@ class SubsetTree {
     const Member link{~next, output, 0};
     return id_of({&link, 1}, SubsetHashes({&link, 1}), kNoState, kEpsilon);
   }
-  static bool is_link(Subset subset) { return subset[0].state < 0; }
-  static State next_of_link(Subset link) { return ~link[0].state; }
+  static bool is_link(const Member& member) { return member.state < 0; }
+  static State next_of_link(const Member& link) { return ~link.state; }
 
   /// An ancestor with the same several states, the furthest within `reach` arcs, or kNoState. Paths
   /// that have met in one state have no drift left, so it looks no further back than that.

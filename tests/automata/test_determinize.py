@@ -41,7 +41,7 @@ def test_acyclic_acceptors_keep_their_scores(semiring):
         assert_deterministic(result)
         assert EPSILON not in result.labels
         assert_same_language(result, fsa, semiring)
-        assert determinize(result, semiring) == result
+        assert determinize(result, semiring) == pathsum.arc_sort(result) == result
 
 
 @pytest.mark.parametrize("semiring", SEMIRINGS)
@@ -97,6 +97,58 @@ def test_random_cyclic_acceptors_are_determinized_or_refused():
             expected = score_of(fsa, labels, semiring="tropical")
             assert score_of(result, labels) == pytest.approx(expected, abs=1e-5)
     assert outcomes == {True, "done"}
+
+
+def exact_subset_count(fsa, most):
+    """For a trim, epsilon-free acceptor with whole scores, or None if there are more than `most`."""
+    leaving = defaultdict(list)
+    columns = fsa.sources, fsa.destinations, fsa.labels, fsa.scores
+    for source, *arc in zip(*(column.tolist() for column in columns), strict=True):
+        leaving[source].append(arc)
+    pending = [frozenset([(0, 0)])]
+    seen = set(pending)
+    for subset in pending:
+        steps = defaultdict(lambda: defaultdict(lambda: -math.inf))
+        for state, residual in subset:
+            for destination, label, score in leaving[state]:
+                steps[label][destination] = max(steps[label][destination], residual + score)
+        for scores in steps.values():
+            best = max(scores.values())
+            if (step := frozenset((key, scores[key] - best) for key in scores)) not in seen:
+                seen.add(step)
+                pending.append(step)
+        if len(seen) > most:
+            return None
+    return len(seen)
+
+
+def test_exactly_the_endless_automata_are_refused():
+    """Each follows a chain, since loops are not tested in the first thousand states."""
+    chain, refusals = pathsum.linear_fsa([7] * 1000), 0
+    for seed in range(200):
+        fsa = random_fsa(seed, states=5, arcs=12, labels=2, cyclic=True, epsilons=0)
+        fsa = pathsum.connect(fsa.with_scores(np.round(5 * fsa.scores)))
+        if fsa.num_states == 0:
+            continue
+        if expected := exact_subset_count(fsa, most=500):
+            result = determinize(pathsum.concat(chain, fsa))
+            assert result.num_states - 1000 in (expected, expected + 1)  # the join may add one
+            continue
+        with pytest.raises(LimitError, match="may not be determinizable"):
+            determinize(pathsum.concat(chain, fsa), memory_limit=20e6)
+        refusals += 1
+    assert 20 < refusals < 150
+
+
+def test_a_delay_that_grows_and_then_stays_is_not_refused():
+    """One branch writes from the start. The other waits for up to 100 labels, and then keeps up."""
+    rows = [(0, 1, 1, 5, 0), (1, 1, 1, 5, 0), (1, 103, 2, EPSILON, 0), (0, 2, 1, 5, 0)]
+    rows += [(at, at + 1, 1, EPSILON, 0) for at in range(2, 102)]
+    fsa = Fsa([*rows, (102, 102, 1, 5, 0), (102, 103, 3, EPSILON, 0)], [103])
+    result = determinize(pathsum.concat(pathsum.linear_fsa([7] * 1000), fsa))
+    for end, written in (2, 300), (3, 200):
+        path = pathsum.compose(pathsum.linear_fsa([7] * 1000 + [1] * 300 + [end]), result)
+        assert np.count_nonzero(path.outputs == 5) == written
 
 
 def test_random_transducers_are_determinized_or_their_clash_is_real():
@@ -279,9 +331,9 @@ def test_the_arc_map_holds_the_arcs_that_read_each_label():
 def test_outputs_that_do_not_fit_follow_on_a_chain():
     rows = [(0, 1, 1, 7, -1), (1, 2, 2, 8, 0), (0, 3, 1, 9, -2)]
     result = determinize(Fsa(rows, [2, 3]), arc_maps=True)
-    assert result.labels.tolist() == [1, EPSILON, 2, FINAL, FINAL, EPSILON]
-    assert result.outputs.tolist() == [EPSILON, 9, 7, FINAL, FINAL, 8]
-    assert [row.tolist() for row in result.arc_maps[0]] == [[0, 1], [4], [2], [], [3], []]
+    assert result.labels.tolist() == [1, 2, EPSILON, FINAL, EPSILON, FINAL]
+    assert result.outputs.tolist() == [EPSILON, 7, 9, FINAL, 8, FINAL]
+    assert [row.tolist() for row in result.arc_maps[0]] == [[0, 1], [2], [4], [3], [], []]
 
 
 def test_a_huge_mask_does_not_disturb_other_paths():

@@ -118,7 +118,7 @@ def test_equal_paths_still_count_twice_in_the_log_semiring():
 @pytest.mark.parametrize("semiring", SEMIRINGS)
 def test_cycles_whose_sum_diverges(semiring):
     fsa = Fsa([(0, 1, 1, 3), (1, 2, 1, 0), (2, 0, 1, 3)], {0: 0, 1: -1, 2: 1})
-    assert minimize(fsa, semiring) == Fsa([(0, 1, -1, 0), (0, 0, 1, 2)])
+    assert minimize(fsa, semiring) == Fsa([(0, 0, 1, 2), (0, 1, FINAL, 0)])
 
 
 @pytest.mark.parametrize("mask", [-1e5, -1e30])

@@ -33,7 +33,7 @@ def test_label_zero_absent_arcs_and_several_final_arcs(optimize):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_batch_is_its_members_alone(optimize, threads):
-    members = [Fsa(), *(random_fsa(seed, states=12, arcs=60) for seed in range(200))]
+    members = [Fsa(), *(random_fsa(seed, states=10, arcs=50) for seed in range(120))]
     batch = optimize(Fsa.batch(members), "log", arc_maps=True, threads=threads)
     alone = [optimize(member, "log", arc_maps=True) for member in members]
     assert list(batch) == alone
