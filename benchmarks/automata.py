@@ -37,7 +37,7 @@ def our_step(name: str, inputs: list[Path]) -> Step:
 def openfst_step(name: str, inputs: list[Path]) -> Step:
     import pywrapfst
 
-    operands = [pywrapfst.Fst.read(str(path)) for path in inputs]
+    operands: list[Any] = [pywrapfst.Fst.read(str(path)) for path in inputs]
     operands[-1].arcsort("ilabel")
     if name == "compose":
         return partial(pywrapfst.compose, operands[0].arcsort("olabel"), operands[1])

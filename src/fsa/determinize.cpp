@@ -133,15 +133,19 @@ class Determinizer {
     }
   }
 
-  /// Looks for a loop that ends at this subset, and tests it. Loops of any length are found in the
+  /// Looks for a loop that ends at a subset, and tests it. Loops of any length are found in the
   /// end, and the tests take a bounded share of the time.
-  void check_for_drift(State id) {
-    // A little more work may yet show a clash, which says more.
-    const bool is_early = id < 1000 && stepper_.work() < 50'000;
-    if (is_early || stepper_.work() < next_check_) return;
+  void check_for_drift(State latest) {
+    // A little more work may yet show a clash, which says more, so the first subsets are put off.
+    if (latest < 1000 && stepper_.work() < 50'000) {
+      put_off_end_ = latest;
+      return;
+    }
+    if (stepper_.work() < next_check_) return;
+    const auto lot = static_cast<std::int64_t>(hash_with(hash_with(0, latest), latest) >> 1);
+    const State id = put_off_ < put_off_end_ && lot >> 62 != 0 ? put_off_++ : latest;
     // Looking twice as far back half as often costs little on average. Every distance gets its
     // turn, since a loop may pass through the same states more than once.
-    const auto lot = static_cast<std::int64_t>(hash_with(hash_with(0, id), id) >> 1);
     const std::int64_t scale = std::int64_t{4}
                                << std::countr_zero(static_cast<std::uint32_t>(lot) | 1U << 28);
     const State ancestor = subsets_.earlier_visit(id, scale + (lot >> 32) % scale);
@@ -173,6 +177,8 @@ class Determinizer {
   Buffer<WaitingArc> waiting_;
   Buffer<Member> waiting_members_;
   Draft draft_;
+  State put_off_ = 0;
+  State put_off_end_ = 0;
   std::int64_t next_check_ = 0;  ///< in the stepper's work
 };
 
