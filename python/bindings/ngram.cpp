@@ -127,6 +127,12 @@ auto score_many(const NgramLm& lm, nb::handle sentences, const Resources& resour
 }  // namespace
 
 void bind_ngram(nb::module_& module) {
+  module.def("ngram_lm_from_bytes", [](const nb::bytes& bytes, const Resources& resources) {
+    const std::string_view view(bytes.c_str(), bytes.size());
+    return compute(resources, [&](const Context& context) {
+      return detail::ngram_lm_from_bytes(view, context);
+    });
+  });
   nb::class_<NgramLm>(module, "NgramLm")
       .def_static(
           "read",
@@ -138,13 +144,6 @@ void bind_ngram(nb::module_& module) {
           },
           nb::arg(), nb::arg().none(), nb::arg())
       .def_static("estimate", estimate)
-      .def_static("from_bytes",
-                  [](const nb::bytes& bytes, const Resources& resources) {
-                    const std::string_view view(bytes.c_str(), bytes.size());
-                    return compute(resources, [&](const Context& context) {
-                      return detail::ngram_lm_from_bytes(view, context);
-                    });
-                  })
       .def("to_bytes",
            [](const NgramLm& self, const Resources& resources) {
              const std::string bytes = compute(resources, [&](const Context& context) {

@@ -147,7 +147,7 @@ class NgramLm:
         return self._lm.to_bytes(host_resources(math.inf))
 
     def __setstate__(self, state: bytes) -> None:
-        self._lm = _core.NgramLm.from_bytes(state, host_resources(math.inf))
+        self._lm = _core.ngram_lm_from_bytes(state, host_resources(math.inf))
 
     def __repr__(self) -> str:
         counts = self.counts

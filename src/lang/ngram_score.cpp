@@ -4,6 +4,8 @@
 // score, and then each longer history, for all words at once, either replaces that or adds its
 // back-off.
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "core/parallel.h"
 #include "fsa/graph.h"
@@ -20,7 +22,8 @@ constexpr std::int64_t kWorkPerByte = 6;
 /// It keeps its arrays from one call to the next.
 class Scorer {
  public:
-  void score(const NgramModel& model, std::span<const std::string_view> texts, double* totals) {
+  void score(const NgramModel& model, std::span<const std::string_view> texts,
+             std::span<double> totals) {
     const NgramView view = model.view();
     ids_.clear();
     ends_.clear();
@@ -29,12 +32,9 @@ class Scorer {
     for (std::size_t length = 2; !searches_.empty(); ++length) {
       score_longer(view, model.last_state(length - 1));
     }
-    std::size_t at = 0;
-    for (const std::size_t end : ends_) {
-      double total = 0;
-      for (; at < end; ++at) total += scores_[at];
-      *totals++ = total;
-      ++at;
+    for (std::size_t sentence = 0; sentence < totals.size(); ++sentence) {
+      const double* first = scores_.data() + (sentence == 0 ? 0 : ends_[sentence - 1] + 1);
+      totals[sentence] = std::accumulate(first, &std::as_const(scores_)[ends_[sentence]], 0.0);
     }
   }
 
@@ -67,7 +67,7 @@ class Scorer {
     NgramState state = view.start;
     for (std::size_t at = 0; at < ids_.size(); ++at) {
       add_search(count, state != kEmptyHistory, state, at);
-      // That also ends each sentence, where its score is not counted.
+      // The kNoWord after a sentence restarts the next, and its score is not counted.
       const NgramEntry entry = ids_[at] == kNoWord ? NgramEntry{kNoWord, kImpossible, view.start}
                                                    : view.entries[ids_[at]];
       scores_[at] = entry.score;
@@ -100,7 +100,8 @@ class Scorer {
   std::vector<std::size_t> positions_;  ///< of each search's word
 };
 
-void score_texts(const NgramModel& model, std::span<const std::string_view> texts, double* totals) {
+void score_texts(const NgramModel& model, std::span<const std::string_view> texts,
+                 std::span<double> totals) {
   // Allocating would be much of a short sentence's cost. Long ones' arrays are not kept.
   constexpr std::size_t kShortTexts = 16 << 10;
   thread_local Scorer kept;
@@ -124,7 +125,7 @@ double NgramLm::score(const std::vector<std::string>& words) const {
 
 double NgramLm::score_text(std::string_view text) const {
   double total = 0;
-  detail::score_texts(*model_, {&text, 1}, &total);
+  detail::score_texts(*model_, {&text, 1}, {&total, 1});
   return total;
 }
 
@@ -143,7 +144,7 @@ std::vector<double> NgramLm::score_many(std::span<const std::string_view> texts,
   const auto score_some = [&](std::int64_t task, Worker& worker) {
     const std::int64_t first = task * kTextsPerTask;
     const auto some = texts.subspan(first, std::min(kTextsPerTask, std::ssize(texts) - first));
-    score_texts(*model_, some, &scores[first]);
+    score_texts(*model_, some, std::span(scores).subspan(first, some.size()));
     worker.advance(work_for(some));
   };
   const auto work = static_cast<double>(work_for(texts));
