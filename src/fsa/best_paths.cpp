@@ -13,17 +13,16 @@ constexpr const char* kPaths = "the best paths";
 BestPaths::BestPaths(const Graph& graph, const PathSums& sums, const Buffer<double>& distances,
                      ArcScores arc_scores, const Task& task)
     : graph_(graph),
+      sums_(sums),
       task_(task),
       pushed_(sums.pushed(distances, arc_scores)),
+      lengths_(task.budget(), kPaths, graph.num_states, 0),
       ranked_(task.budget(), kPaths),
       ranked_starts_(task.budget(), kPaths),
       proposed_(task.budget(), kPaths),
       found_(task.budget(), kPaths),
       arcs_(task.budget(), kPaths),
       starts_(task.budget(), kPaths, 1, 0) {
-  auto steps = task.buffer<double>(kPaths, graph.num_arcs);
-  std::ranges::transform(pushed_, steps.begin(), [](double s) { return s == 0 ? -1 : kNoPath; });
-  lengths_ = sums.backward(Semiring::tropical, ArcScores(steps)).scores;
   if (graph.is_empty() || !sums.is_useful(0)) return;
   const std::int64_t first = best_arc(0);
   proposed_.push_back({0, length_from(first), kNone, 0, first, 0});
@@ -51,11 +50,36 @@ bool BestPaths::find_next() {
   return true;
 }
 
-std::int64_t BestPaths::length_from(std::int64_t arc) const {
-  return static_cast<std::int64_t>(1 - lengths_[graph_.arcs[arc].destination]);
+std::int64_t BestPaths::length_from(std::int64_t arc) {
+  const State next = graph_.arcs[arc].destination;
+  if (lengths_[next] == 0 && next != graph_.final_state()) measure_lengths_from(next);
+  return static_cast<std::int64_t>(1 - lengths_[next]);
 }
 
-bool BestPaths::is_better_arc(std::int64_t a, std::int64_t b) const {
+void BestPaths::measure_lengths_from(State first) {
+  auto walked = task_.buffer<State>(kPaths);
+  State state = first;
+  while (lengths_[state] == 0 && state != graph_.final_state()) {
+    const std::span scores(pushed_.data() + graph_.begin(state),
+                           pushed_.data() + graph_.end(state));
+    if (std::ranges::count(scores, 0.0) != 1) {
+      // Arcs that tie may lead round a cycle, so this takes a distance over the whole graph.
+      auto steps = task_.buffer<double>(kPaths, graph_.num_arcs);
+      std::ranges::transform(pushed_, steps.begin(),
+                             [](double s) { return s == 0 ? -1 : kNoPath; });
+      lengths_ = sums_.backward(Semiring::tropical, ArcScores(steps)).scores;
+      return;
+    }
+    walked.push_back(state);
+    state = graph_.arcs_of(state)[std::ranges::find(scores, 0.0) - scores.begin()].destination;
+    task_.advance(20 + std::ssize(scores));
+  }
+  for (double length = lengths_[state]; !walked.empty(); walked.pop_back()) {
+    lengths_[walked.back()] = --length;
+  }
+}
+
+bool BestPaths::is_better_arc(std::int64_t a, std::int64_t b) {
   if (pushed_[a] != pushed_[b]) return pushed_[a] > pushed_[b];
   if (pushed_[a] == kNoPath) return a < b;
   return std::tuple(length_from(a), a) < std::tuple(length_from(b), b);
@@ -80,13 +104,13 @@ bool BestPaths::parts_earlier(const Path* a, const Path* b) const {
   return arc_there(a) < arc_there(b);
 }
 
-std::int64_t BestPaths::best_arc(State state) const {
+std::int64_t BestPaths::best_arc(State state) {
   if (!ranked_starts_.empty() && ranked_starts_[state] != kNone) {
     return ranked_[ranked_starts_[state]];
   }
   std::int64_t best = graph_.begin(state);
   for (std::int64_t arc = best + 1; arc < graph_.end(state); ++arc) {
-    if (is_better_arc(arc, best)) best = arc;
+    if (pushed_[arc] == 0 && is_better_arc(arc, best)) best = arc;
   }
   return best;
 }

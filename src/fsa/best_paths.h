@@ -18,7 +18,7 @@ namespace pathsum::detail {
 
 class BestPaths {
  public:
-  /// `distances` are tropical and backward. The graph and the task must outlive this.
+  /// `distances` are tropical and backward. The graph, the sums and the task must outlive this.
   BestPaths(const Graph& graph, const PathSums& sums, const Buffer<double>& distances,
             ArcScores arc_scores, const Task& task);
   /// By the graph's own scores. Throws if a cycle gains.
@@ -45,20 +45,24 @@ class BestPaths {
     std::int64_t rank;  ///< of `arc`, among its state's
   };
 
-  std::int64_t length_from(std::int64_t arc) const;
-  bool is_better_arc(std::int64_t a, std::int64_t b) const;
+  /// The fewest arcs on a best path to the end that starts with this one.
+  std::int64_t length_from(std::int64_t arc);
+  void measure_lengths_from(State first);
+  bool is_better_arc(std::int64_t a, std::int64_t b);
   bool is_better_path(const Path& a, const Path& b) const;
   bool parts_earlier(const Path* a, const Path* b) const;
-  std::int64_t best_arc(State state) const;
+  std::int64_t best_arc(State state);
   /// kNone if the state has no useful arc of that rank.
   std::int64_t ranked_arc(State state, std::int64_t rank);
   void propose(std::int64_t parent, std::int64_t position, std::int64_t rank);
   void write_out(const Path& path);
 
   const Graph& graph_;
+  const PathSums& sums_;
   const Task& task_;
   Buffer<double> pushed_;
-  Buffer<double> lengths_;  ///< for each state, minus the fewest arcs on a best path to the end
+  /// For each state, minus the fewest arcs on a best path to the end, or 0 until that is needed.
+  Buffer<double> lengths_;
   Buffer<std::int64_t> ranked_;         ///< the arcs of the states that have been asked, best first
   Buffer<std::int64_t> ranked_starts_;  ///< for each state, where those are, or kNone
   Buffer<Path> proposed_;               ///< a heap

@@ -42,7 +42,8 @@ Fsa shortest_paths(const Fsa& a, std::int64_t n, const ArcMapOptions& options,
   if (n < 0) call.fail("n is ", n, ", but must be 0 or more");
   return transform(call, a, Form::of(a), options.arc_maps,
                    [&](const Graph& graph, const Task& task, Tracing tracing) {
-                     BestPaths paths = BestPaths::of(graph, PathSums(graph, task), task);
+                     const PathSums sums(graph, task);
+                     BestPaths paths = BestPaths::of(graph, sums, task);
                      while (paths.size() < n && paths.find_next()) {
                      }
                      return chains_of(paths, graph, task, tracing);
