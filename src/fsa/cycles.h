@@ -14,20 +14,19 @@ namespace pathsum::detail {
 /// A graph's own scores, or others in their place.
 class ArcScores {
  public:
-  explicit ArcScores(const Graph& graph) : arcs_(graph.arcs) {}
+  explicit ArcScores(const Graph& graph) : arcs_(graph.arcs), are_own_(true) {}
   /// They must be -inf wherever the graph's are. In the log semiring, that must be the only -inf
   /// inside a component.
   explicit ArcScores(const Buffer<double>& values) : values_(values.data()) {}
 
-  double operator[](std::int64_t arc) const {
-    return arcs_ != nullptr ? arcs_[arc].score : values_[arc];
-  }
+  double operator[](std::int64_t arc) const { return are_own_ ? arcs_[arc].score : values_[arc]; }
   /// Doubles are allowed for some arithmetic on the way here, too.
-  double rounding() const { return arcs_ != nullptr ? 0x1p-24 : 0x1p-46; }
+  double rounding() const { return are_own_ ? 0x1p-24 : 0x1p-46; }
 
  private:
   const Arc* arcs_ = nullptr;
   const double* values_ = nullptr;
+  bool are_own_ = false;
 };
 
 /// Whether scores flow along the arcs, or against them.
