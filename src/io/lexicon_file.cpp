@@ -56,6 +56,7 @@ class LexiconFile {
       if (!fields.empty() && !is_comment(fields)) add_row(fields);
     }
     if (rows_.empty()) file_.fail("there are no words");
+    refuse_csv();
     return resolve(token_ids());
   }
 
@@ -123,6 +124,19 @@ class LexiconFile {
     }
     rows_.push_back({lines_.line_number(), spellings_.size(), probability,
                      find_or_add(words_, without_variant(fields[0]))});
+  }
+
+  /// In `word,T O K`, the first token would pass for a part of the word.
+  void refuse_csv() const {
+    const auto ends_in_token = [&](const Row& row) {
+      const std::string_view word = words_.table()[row.word];
+      const std::size_t mark = word.find_last_of(",;");
+      return mark != std::string_view::npos && mark > 0 && is_token(word.substr(mark + 1));
+    };
+    if (2 * std::ranges::count_if(rows_, ends_in_token) <= rows_.size()) return;
+    const Row& row = *std::ranges::find_if(rows_, ends_in_token);
+    task_.fail(file_.name(), ", line ", row.line, ": ", in_quotes(words_.table()[row.word]),
+               " looks like CSV, as most lines do; separate the fields with spaces or tabs");
   }
 
   /// For each name in the pronunciations, its token or kUnmatched.

@@ -61,11 +61,14 @@ Label position_of(Label label, std::span<const Symbols::Entry> entries, const Ta
   return static_cast<Label>(found - entries.begin());
 }
 
-GrammarWords by_symbols(const LexiconOrTokens& given, const Fsa& grammar, const Task& task) {
+GrammarWords by_symbols(const LexiconOrTokens& given, const Fsa& grammar, bool has_markers,
+                        const Task& task) {
   const std::span<const Symbols::Entry> entries = grammar.input_symbols().entries();
   auto is_used = task.buffer<bool>(kWords, std::ssize(entries));
   auto is_word = task.buffer<bool>(kWords);
-  for (const Symbols::Entry& entry : entries) is_word.push_back(!is_silent(entry.symbol));
+  for (const Symbols::Entry& entry : entries) {
+    is_word.push_back(!has_markers || !is_silent(entry.symbol));
+  }
   Buffer<Label> words = arc_words(grammar, task, [&](Label label) {
     const Label position = position_of(label, entries, task);
     is_used[position] = is_word[position];
@@ -96,8 +99,9 @@ GrammarWords by_symbols(const LexiconOrTokens& given, const Fsa& grammar, const 
 
 }  // namespace
 
-GrammarWords grammar_words(const LexiconOrTokens& lexicon, const Fsa& grammar, const Task& task) {
-  if (!grammar.input_symbols().empty()) return by_symbols(lexicon, grammar, task);
+GrammarWords grammar_words(const LexiconOrTokens& lexicon, const Fsa& grammar, bool has_markers,
+                           const Task& task) {
+  if (!grammar.input_symbols().empty()) return by_symbols(lexicon, grammar, has_markers, task);
   if (std::holds_alternative<Tokens>(lexicon)) {
     task.fail("lm has no symbols, so there are no words to spell; name its labels with ",
               "with_symbols(), or give a Lexicon");

@@ -13,7 +13,9 @@ struct GrammarWords {
   Buffer<Label> words;
 };
 
-/// The grammar is a single automaton on the host.
-GrammarWords grammar_words(const LexiconOrTokens& lexicon, const Fsa& grammar, const Task& task);
+/// The grammar is a single automaton on the host. With `has_markers`, symbols such as `#0` and
+/// `<s>` are no words; in one made from an n-gram model, every symbol on an arc is a word.
+GrammarWords grammar_words(const LexiconOrTokens& lexicon, const Fsa& grammar, bool has_markers,
+                           const Task& task);
 
 }  // namespace pathsum::detail

@@ -58,7 +58,7 @@ Fsa decoding_graph(const Call& call, const LexiconOrTokens& given, const WordMod
   Fsa grammar = grammar_of(lm, call);
   const double work = kWorkPerArc * static_cast<double>(grammar.num_arcs());
   const Fsa result = run_task(call, work, [&](const Task& task) {
-    auto [lexicon, words] = grammar_words(given, grammar, task);
+    auto [lexicon, words] = grammar_words(given, grammar, std::holds_alternative<Fsa>(lm), task);
     Draft graph = word_trees(lexicon, Graph::of(grammar.view(), 0), words, task);
     // The expansion is the peak, and needs neither.
     grammar = {};

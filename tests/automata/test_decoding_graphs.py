@@ -225,6 +225,13 @@ def test_words_are_spelled_in_pieces():
     assert score == pytest.approx(lm.score("AB B"), abs=1e-5)
 
 
+def test_an_ngram_word_that_looks_like_a_marker_is_a_word():
+    lexicon = Lexicon({"#1": "a", "b": "b"}, Tokens("_ab"))
+    lm = NgramLm.estimate(["#1 b"], 2)
+    best = outputs_for(build_lg(lexicon, lm), (1, 2), "tropical")
+    assert best == pytest.approx({(1, 2): lm.score("#1 b")})
+
+
 def test_impossible_parts_are_absent():
     lexicon = Lexicon({"a": {"a": 0, "a a": 1}, "b": "b"}, Tokens("_ab"))
     grammar = Fsa([(0, 1, 1, 0), (0, 1, 2, -math.inf)], [1])

@@ -74,6 +74,7 @@ def test_a_bar_stands_for_the_space(read):
         ("a D\nb 0.5\n", "line 2: the word 'b' has no tokens"),
         ("a D\nb 1.5 D\n", "line 2: '1.5' is neither a token nor a probability"),
         ("a D\nb -0.1 D\n", "line 2: '-0.1' is neither"),
+        ("a,R D\nb;0.5;D IY\n", "line 1: 'a,R' looks like CSV"),
         ("a D <blk>\n", "line 1: '<blk>' is the blank"),
         ("a X\nb Y\nc D\n", "unknown tokens, such as 'X' on line 1.*made for these tokens"),
     ],
