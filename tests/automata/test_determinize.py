@@ -100,7 +100,7 @@ def test_random_cyclic_acceptors_are_determinized_or_refused():
 
 
 def exact_subset_count(fsa, most):
-    """For a trim, epsilon-free acceptor with whole scores, or None if there are more than `most`."""
+    """For a trim, epsilon-free acceptor with whole scores. None if over `most`."""
     leaving = defaultdict(list)
     columns = fsa.sources, fsa.destinations, fsa.labels, fsa.scores
     for source, *arc in zip(*(column.tolist() for column in columns), strict=True):
