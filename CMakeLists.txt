@@ -24,7 +24,6 @@ include(cmake/Zlib.cmake)
 include(cmake/Warnings.cmake)
 include(cmake/Simd.cmake)
 include(cmake/Cuda.cmake)
-include(cmake/Unicode.cmake)
 include(cmake/Sources.cmake)
 
 pathsum_add_host_library(pathsum)

@@ -7,6 +7,7 @@ set(PATHSUM_HOST_SOURCES
   core/isa.cpp
   core/message.cpp
   core/parallel.cpp
+  core/targets.cpp
   core/text.cpp
   core/thread_pool.cpp
   core/workspace.cpp
@@ -15,7 +16,6 @@ set(PATHSUM_HOST_SOURCES
   loss/ctc/entry.cpp
   loss/ctc/reference.cpp
   loss/priors/entry.cpp
-  loss/targets.cpp
 )
 set(PATHSUM_SIMD_SOURCES
   loss/ctc/cpu/kernels.cpp

@@ -3,29 +3,77 @@
 This package needs NumPy only. `pathsum.torch` has the losses for PyTorch.
 """
 
-from ._algebra import *
+from ._algebra import (
+    arc_sort,
+    closure,
+    compose,
+    concat,
+    connect,
+    intersect,
+    invert,
+    project,
+    replace,
+    reverse,
+    top_sort,
+    union,
+)
 from ._arc_maps import RaggedArcMap
 from ._backends import Backend, backends
+from ._builders import ctc_graph, ctc_topology, linear_fsa
 from ._core import __version__
 from ._ctc import ctc_loss
 from ._errors import LimitError, PathsumWarning
 from ._fsa import EPSILON, FINAL, Fsa
-from ._builders import *
-from ._graphs import *
-from ._lexicon import *
-from ._ngram import *
-from ._optimize import *
-from ._paths import *
-from ._tokens import *
+from ._graphs import build_hlg, build_l, build_lg
+from ._lexicon import Lexicon
+from ._ngram import NgramLm
+from ._optimize import determinize, minimize
+from ._paths import ScoredPath, list_paths, prune, push, remove_epsilon, shortest_paths, total_score
 from ._self_check import self_check
 from ._symbols import Symbols
+from ._tokens import Tokens
 
 __all__ = [
+    "EPSILON",
+    "FINAL",
     "Backend",
+    "Fsa",
+    "Lexicon",
     "LimitError",
+    "NgramLm",
     "PathsumWarning",
+    "RaggedArcMap",
+    "ScoredPath",
+    "Symbols",
+    "Tokens",
     "__version__",
+    "arc_sort",
     "backends",
+    "build_hlg",
+    "build_l",
+    "build_lg",
+    "closure",
+    "compose",
+    "concat",
+    "connect",
+    "ctc_graph",
     "ctc_loss",
+    "ctc_topology",
+    "determinize",
+    "intersect",
+    "invert",
+    "linear_fsa",
+    "list_paths",
+    "minimize",
+    "project",
+    "prune",
+    "push",
+    "remove_epsilon",
+    "replace",
+    "reverse",
     "self_check",
+    "shortest_paths",
+    "top_sort",
+    "total_score",
+    "union",
 ]

@@ -8,21 +8,6 @@ from ._arguments import choice, integer
 from ._fsa import Fsa, checked
 from ._operation import apply
 
-__all__ = [
-    "arc_sort",
-    "closure",
-    "compose",
-    "concat",
-    "connect",
-    "intersect",
-    "invert",
-    "project",
-    "replace",
-    "reverse",
-    "top_sort",
-    "union",
-]
-
 Side = Literal["input", "output"]
 
 

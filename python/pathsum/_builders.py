@@ -9,8 +9,6 @@ from ._arguments import host_resources, integer
 from ._arrays import Place, as_ids, to_host
 from ._fsa import Fsa
 
-__all__ = ["ctc_graph", "ctc_topology", "linear_fsa"]
-
 
 def _sequences(operation: str, name: str, values: Any) -> Any:
     """One sequence or a padded batch, as the core can view it."""

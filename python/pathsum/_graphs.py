@@ -9,8 +9,6 @@ from ._lexicon import Lexicon
 from ._ngram import NgramLm
 from ._tokens import Tokens
 
-__all__ = ["build_hlg", "build_l", "build_lg"]
-
 
 def _parts(
     operation: str, lexicon: Any, lm: Any

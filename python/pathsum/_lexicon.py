@@ -12,8 +12,6 @@ from ._files import Path, core_path
 from ._symbols import Symbols
 from ._tokens import Tokens, check_version, checked_text, checked_tokens
 
-__all__ = ["Lexicon"]
-
 _PICKLE_VERSION = 1
 
 Pronunciation = str | Sequence[str]

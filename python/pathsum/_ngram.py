@@ -14,8 +14,6 @@ from ._files import Path, core_path
 from ._fsa import Fsa
 from ._symbols import SymbolsLike, core_symbols
 
-__all__ = ["NgramLm"]
-
 Sentence = str | Iterable[str]
 
 

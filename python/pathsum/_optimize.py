@@ -5,8 +5,6 @@ from ._arguments import choice
 from ._fsa import Fsa
 from ._operation import apply
 
-__all__ = ["determinize", "minimize"]
-
 
 def determinize(
     a: Fsa,

@@ -8,16 +8,6 @@ from ._arguments import choice, host_resources, integer
 from ._fsa import Fsa, checked
 from ._operation import apply
 
-__all__ = [
-    "ScoredPath",
-    "list_paths",
-    "prune",
-    "push",
-    "remove_epsilon",
-    "shortest_paths",
-    "total_score",
-]
-
 
 def total_score(
     a: Fsa, semiring: str = "log", *, memory_limit: float | None = None, threads: int | None = None

@@ -11,8 +11,6 @@ from ._errors import PathsumWarning
 from ._files import Path, core_path
 from ._token_json import TokenList, in_order, read_json_tokens
 
-__all__ = ["Tokens"]
-
 _PICKLE_VERSION = 1
 
 

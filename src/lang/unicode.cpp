@@ -27,7 +27,7 @@ struct Composition {
   char32_t whole;
 };
 
-#include "unicode_tables.inc"
+#include "lang/unicode_tables.inc"
 
 /// Hangul syllables are numbered by their consonant, their vowel and their ending, if any.
 constexpr char32_t kFirstSyllable = 0xac00;
