@@ -29,7 +29,7 @@ Tokens read_tokens(const Path& path, Blank blank, Separator separator, const Res
                  [&](const Context& context) { return Tokens::read(path, options, context); });
 }
 
-void bind_tokens(nb::module_& module) {
+void bind_tokens(const nb::module_& module) {
   nb::class_<Tokens>(module, "Tokens")
       .def_static("make", make_tokens, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
                   nb::arg(), nb::arg())

@@ -193,10 +193,11 @@ class TokenFile {
 
   /// Drops what a graph's symbol table has besides the model's columns.
   static Names columns_of(Names symbols) {
-    const auto tail = std::find_if_not(symbols.rbegin(), symbols.rend(), is_disambiguation_symbol);
+    auto tail = symbols.end();
+    while (tail != symbols.begin() && is_disambiguation_symbol(tail[-1])) --tail;
     // Without #0 they may be real tokens, such as marks of prosody.
-    if (std::find(tail.base(), symbols.end(), "#0") != symbols.end()) {
-      symbols.erase(tail.base(), symbols.end());
+    if (std::find(tail, symbols.end(), "#0") != symbols.end()) {
+      symbols.erase(tail, symbols.end());
     }
     const auto is_blank = [](const std::string& name) {
       return as_blank_name(name) == BlankName::certain;

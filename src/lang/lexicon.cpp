@@ -86,9 +86,10 @@ Lexicon LexiconBuilder::finish() && {
     return spellings.items.subspan(row.first_token, row.end_token - row.first_token);
   };
   auto pronunciations = task_.buffer<Lexicon::Pronunciation>(kLexicon);
-  std::ranges::stable_sort(rows_, [&](const Row& a, const Row& b) {
+  std::ranges::sort(rows_, [&](const Row& a, const Row& b) {
     task_.advance(5);
     if (a.word != b.word) return a.word < b.word;
+    if (std::ranges::equal(tokens_of(a), tokens_of(b))) return a.first_token < b.first_token;
     return std::ranges::lexicographical_compare(tokens_of(a), tokens_of(b));
   });
   for (const Row& row : rows_) {

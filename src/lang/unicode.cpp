@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <iterator>
+#include <map>
 #include <span>
 #include <utility>
 
@@ -60,6 +60,13 @@ int combining_class(char32_t character) {
   return row == nullptr ? 0 : row->value;
 }
 
+/// Marks of one class keep their order.
+void sort_marks(std::span<char32_t> marks) {
+  std::multimap<int, char32_t> by_class;
+  for (const char32_t mark : marks) by_class.emplace(combining_class(mark), mark);
+  std::ranges::transform(by_class, marks.begin(), [](const auto& entry) { return entry.second; });
+}
+
 /// 0 if the two make no one character.
 char32_t composition_of(char32_t base, char32_t next) {
   if (base - kFirstConsonant < kConsonants && next - kFirstVowel < kVowels) {
@@ -109,9 +116,9 @@ std::u32string decomposed(std::u32string_view text) {
   std::u32string parts;
   for (const char32_t character : text) {
     if (const char32_t syllable = character - kFirstSyllable; syllable < kSyllables) {
-      parts += kFirstConsonant + syllable / (kVowels * kEndings);
-      parts += kFirstVowel + syllable / kEndings % kVowels;
-      if (syllable % kEndings != 0) parts += kNoEnding + syllable % kEndings;
+      parts.push_back(kFirstConsonant + syllable / (kVowels * kEndings));
+      parts.push_back(kFirstVowel + syllable / kEndings % kVowels);
+      if (syllable % kEndings != 0) parts.push_back(kNoEnding + syllable % kEndings);
     } else {
       append_replaced(character, kDecompositions, parts);
     }
@@ -119,7 +126,7 @@ std::u32string decomposed(std::u32string_view text) {
   for (auto end = parts.begin(); end != parts.end();) {
     const auto marks = std::find_if(end, parts.end(), combining_class);
     end = std::find_if_not(marks, parts.end(), combining_class);
-    if (end - marks > 1) std::ranges::stable_sort(marks, end, {}, combining_class);
+    if (end - marks > 1) sort_marks({marks, end});
   }
   return parts;
 }

@@ -57,8 +57,9 @@ class SortedPronunciations {
     const std::span<const Lexicon::Pronunciation> all = lexicon.pronunciations();
     auto order = task.buffer<std::int32_t>(kSorted, std::ssize(all));
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, [&](std::int32_t a, std::int32_t b) {
+    std::ranges::sort(order, [&](std::int32_t a, std::int32_t b) {
       task.advance(10);
+      if (std::ranges::equal(all[a].tokens, all[b].tokens)) return a < b;
       return std::ranges::lexicographical_compare(all[a].tokens, all[b].tokens);
     });
     Pairs endings(task, kSorted);
@@ -213,7 +214,7 @@ class TreeBuilder {
   void add_leaves(Label word, const Arc& arc) {
     for (const std::int32_t rank : sorted_.ranks_of(word)) {
       const double score = arc.score + sorted_[rank].score;
-      if (score != kImpossible) leaves_.push_back({rank, arc.destination, score});
+      if (std::isfinite(score)) leaves_.push_back({rank, arc.destination, score});
     }
   }
 
