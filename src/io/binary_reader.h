@@ -26,15 +26,15 @@ class BinaryReader {
   /// Whole items: as many as are at hand, from one up to `most`. Valid until the next call.
   std::string_view take_items(std::size_t item_bytes, std::size_t most) {
     if (unread_.size() < item_bytes) require(item_bytes);
-    const std::string_view items(unread_.data(),
-                                 std::min(most, unread_.size() / item_bytes) * item_bytes);
+    const std::string_view items =
+        unread_.substr(0, std::min(most, unread_.size() / item_bytes) * item_bytes);
     unread_.remove_prefix(items.size());
     return items;
   }
 
   template <class T>
   T take() {
-    return value_at<T>(take_items(sizeof(T), 1).data());
+    return value_at<T>(&take_items(sizeof(T), 1).front());
   }
 
   /// It grows as its bytes come, whatever length it claims.

@@ -149,7 +149,8 @@ bool Container::is_one(InputFile& file) {
   if (head.size() < kSignature.size()) return !head.empty() && kSignature.starts_with(head);
   int wrong = 0;
   for (std::size_t at = 0; at < head.size(); ++at) wrong += head[at] != kSignature[at] ? 1 : 0;
-  return wrong == 0 || (wrong == 1 && file.peek(sizeof(Header)).find('\0') != head.npos);
+  return wrong == 0 ||
+         (wrong == 1 && file.peek(sizeof(Header)).find('\0') != std::string_view::npos);
 }
 
 Container::Container(InputFile& file, const ContainerKind& kind) : file_(file) {

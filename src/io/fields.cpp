@@ -52,7 +52,10 @@ double beyond_range(std::string_view field) {
   const std::string_view exponent = field.substr(std::min(mark + 1, field.size()));
   const double places = static_cast<double>(std::min(field.find('.'), mark)) -
                         static_cast<double>(field.find_first_of("123456789"));
-  const bool is_huge = places + parse_real(exponent).value_or(0) > 0;
+  const auto power = parse_integer(exponent);
+  const bool is_huge = power || exponent.empty()
+                           ? places + static_cast<double>(power.value_or(0)) > 0
+                           : !exponent.starts_with('-');
   return std::copysign(is_huge ? std::numeric_limits<double>::infinity() : 0.0,
                        field[0] == '-' ? -1.0 : 1.0);
 }

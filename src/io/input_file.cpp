@@ -62,7 +62,8 @@ struct InputFile::Source {
   }
 
   bool refill_packed() {
-    if (packed.empty()) packed = {packed_chunk.data(), std::size_t(read_stored(packed_chunk))};
+    if (packed.empty())
+      packed = {packed_chunk.data(), static_cast<std::size_t>(read_stored(packed_chunk))};
     return !packed.empty();
   }
 
@@ -102,7 +103,7 @@ struct InputFile::Source {
     for (std::int64_t added = 1; held < count && added > 0; held += added) {
       added = read_some(std::span(ready_chunk).subspan(held));
     }
-    ready = {ready_chunk.data(), std::size_t(held)};
+    ready = {ready_chunk.data(), static_cast<std::size_t>(held)};
   }
 
   void start_unpacking() {
@@ -162,7 +163,7 @@ std::int64_t InputFile::read(std::span<char> into) {
     } else {
       source_->prepare(1);
       count = std::min(std::ssize(room), std::ssize(source_->ready));
-      std::copy_n(source_->ready.data(), count, room.data());
+      source_->ready.copy(room.data(), count);
       source_->ready.remove_prefix(count);
     }
     if (count == 0) break;
@@ -190,7 +191,8 @@ std::optional<Frozen<char>> InputFile::map() const {
 }
 
 bool is_pytorch_file(std::string_view head) {
-  const bool is_zip = head.starts_with("PK\3\4") && head.find("/data.pkl") != head.npos;
+  const bool is_zip =
+      head.starts_with("PK\3\4") && head.find("/data.pkl") != std::string_view::npos;
   return is_zip || head.starts_with("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46");  // before PyTorch 1.6
 }
 

@@ -171,9 +171,9 @@ class Layering {
   template <class Action>
   void sweep(int pass, Action action) {
     for (std::size_t at = 0; at < columns_.size(); ++at) {
-      Column& column = columns_[pass % 2 == 0 ? at : columns_.size() - 1 - at];
-      action(column);
-      task_.advance(100 * std::ssize(column));
+      const std::size_t column = pass % 2 == 0 ? at : columns_.size() - 1 - at;
+      action(columns_[column]);
+      task_.advance(100 * std::ssize(columns_[column]));
     }
   }
 

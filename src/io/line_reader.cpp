@@ -78,7 +78,7 @@ struct LineReader::Lines {
   explicit Lines(InputFile& input) : file(input) {}
 
   /// The first LF or CR, or else the end of `unread`.
-  std::size_t find_end() {
+  std::size_t find_end() const {
     if (!survey.has_return) return std::min(unread.find('\n'), unread.size());
     // A stretch at a time, lest a file without LF be searched to the end for each line.
     constexpr std::size_t kStretch = 128;

@@ -27,7 +27,7 @@ class StateIds {
   /// Replaces each code with the number of ids below its own. Returns how many ids there are.
   std::int64_t renumber(std::span<Arc> arcs) const {
     const auto for_each_code = [&](auto action) {
-      for (Arc& arc : arcs) {
+      for (Arc& arc : arcs) {  // NOLINT(misc-const-correctness): some actions write
         action(arc.source);
         if (arc.label != kFinal) action(arc.destination);
         task_.advance(10);
@@ -47,7 +47,7 @@ class StateIds {
       task_.advance(4);
       return a < b;
     });
-    ids.resize(std::unique(ids.begin(), ids.end()) - ids.begin());
+    ids.resize(std::ranges::unique(ids).begin() - ids.begin());
     for_each_code([&](State& code) {
       code = next_state(std::ranges::lower_bound(ids, id_of(code)) - ids.begin(), task_);
     });

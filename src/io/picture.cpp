@@ -17,7 +17,8 @@ std::string text_of_label(Label label, Label epsilon, const Symbols& symbols) {
   const auto symbol = symbols.symbol(label);
   if (!symbol) return message(label);
   const std::string quoted = in_quotes(*symbol);
-  const bool needs_quotes = symbol->empty() || *symbol == "ε" || symbol->find(' ') != symbol->npos;
+  const bool needs_quotes =
+      symbol->empty() || *symbol == "ε" || symbol->find(' ') != std::string_view::npos;
   return needs_quotes ? quoted : quoted.substr(1, quoted.size() - 2);
 }
 
@@ -59,6 +60,7 @@ std::vector<Picture> pictures_of(const Fsa& fsa, const DrawOptions& options, con
   }
   const Fsa on_host = fsa.to(Device::cpu(), task.call().context());
   std::vector<Picture> pictures;
+  pictures.reserve(fsa.size());
   for (std::int64_t member = 0; member < fsa.size(); ++member) {
     pictures.push_back(picture_of(on_host, member));
   }

@@ -87,8 +87,10 @@ class Canvas {
       (source == destination ? loops_[source] : bundles[{source, destination}]).push_back(text);
     }
     std::vector<Extent> nodes;
+    nodes.reserve(loops_.size());
     for (std::size_t state = 0; state < loops_.size(); ++state) nodes.push_back(node_extent(state));
     std::vector<Link> links;
+    links.reserve(bundles.size());
     for (const auto& [ends, lines] : bundles)
       links.push_back({ends.first, ends.second, extent_of(lines)});
     const Layout layout = lay_out(nodes, links, task);

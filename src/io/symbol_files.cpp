@@ -26,7 +26,7 @@ Symbols read_text_symbols(InputFile& file) {
     const std::string_view id_field = fields.back();
     const auto id = parse_integer(id_field);
     // OpenFst writes a symbol that is a space, or has one, before a tab like any other.
-    const std::string_view before(line->data(), id_field.data());
+    const std::string_view before = line->substr(0, id_field.data() - line->data());
     const bool has_spaces =
         fields.size() != 2 && before.size() > 1 && before.find('\t') == before.size() - 1;
     if (!id || (fields.size() != 2 && !has_spaces)) {

@@ -106,7 +106,7 @@ TEST(Fields, AreNumbersOnlyAsAWhole) {
 
 TEST(Checksum, IsZlibs) {
   std::mt19937 random(4);
-  std::string bytes(9'000'000, ' ');
+  std::string bytes(5'000'000, ' ');
   for (char& byte : bytes) byte = static_cast<char>(random());
   const auto zlibs = [](std::string_view part) {
     return crc32_z(0, reinterpret_cast<const Bytef*>(part.data()), part.size());

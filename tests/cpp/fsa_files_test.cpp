@@ -50,6 +50,7 @@ TEST_F(FsaFiles, KeepALabelThatStandsForEpsilon) {
 
 TEST_F(FsaFiles, IgnoreTheLocale) {
   struct DecimalComma : std::numpunct<char> {
+   protected:
     char do_decimal_point() const override { return ','; }
     char do_thousands_sep() const override { return '.'; }
     std::string do_grouping() const override { return "\3"; }
