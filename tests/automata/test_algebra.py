@@ -6,7 +6,6 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-import pywrapfst
 import torch
 from algebra_truth import assert_scores_are_summed, roughened
 from automata_truth import combined, from_openfst, language, random_fsa, score_of, to_openfst
@@ -85,7 +84,7 @@ def test_cyclic_automata_agree_with_openfst(seed):
         (concat(a, b), to_openfst(a).concat(to_openfst(b))),
         (closure(a), to_openfst(a).closure()),
         (closure(a, plus=True), to_openfst(a).closure("plus")),
-        (reverse(a), pywrapfst.reverse(to_openfst(a))),
+        (reverse(a), pytest.importorskip("pywrapfst").reverse(to_openfst(a))),
     ]:
         for labels in [[], [2], [1, 2, 2]]:
             assert score_of(ours, labels) == pytest.approx(score_of(from_openfst(theirs), labels))
@@ -202,7 +201,9 @@ def test_replace_in_cyclic_transducers_agrees_with_openfst(seed):
     part = random_fsa(seed + 9, states=3, arcs=6, labels=2, transducer=True, cyclic=True)
     part = part.with_scores(part.scores - 2 * (part.labels == FINAL))
     pairs = [(99, to_openfst(root)), (3, to_openfst(part))]
-    expected = from_openfst(pywrapfst.replace(pairs, epsilon_on_replace=True))
+    expected = from_openfst(
+        pytest.importorskip("pywrapfst").replace(pairs, epsilon_on_replace=True)
+    )
     for pair in [([], []), ([1], [2]), ([2, 1], [1, 1])]:
         assert score_of(replace(root, {3: part}), *pair) == pytest.approx(score_of(expected, *pair))
 

@@ -5,12 +5,13 @@ import pickle
 
 import numpy as np
 import pytest
-import pywrapfst
 from automata_truth import complete_paths, from_openfst, random_fsa, to_openfst
 from paths_truth import chain, tangle
 
 import pathsum
 from pathsum import EPSILON, FINAL, Fsa, ScoredPath, list_paths, prune, shortest_paths, total_score
+
+pywrapfst = pytest.importorskip("pywrapfst")
 
 
 def with_ties(fsa, seed, highest=1):

@@ -7,13 +7,14 @@ from collections import Counter
 
 import numpy as np
 import pytest
-import pywrapfst
 import torch
 from algebra_truth import assert_scores_are_summed, possible_paths, roughened, spelled
 from automata_truth import complete_paths, from_openfst, language, random_fsa, score_of, to_openfst
 
 import pathsum
 from pathsum import EPSILON, FINAL, Fsa, compose, intersect
+
+pywrapfst = pytest.importorskip("pywrapfst")
 
 
 @pytest.mark.parametrize("seed", range(48))

@@ -4,7 +4,6 @@ import random
 
 import numpy as np
 import pytest
-import pywrapfst
 from automata_truth import (
     combined,
     language,
@@ -27,6 +26,8 @@ from pathsum import (
     build_l,
     build_lg,
 )
+
+pywrapfst = pytest.importorskip("pywrapfst")
 
 
 def random_lexicon(seed):

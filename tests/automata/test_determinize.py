@@ -9,7 +9,6 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-import pywrapfst
 from automata_truth import (
     complete_paths,
     from_openfst,
@@ -31,6 +30,8 @@ from optimize_cases import (
 
 import pathsum
 from pathsum import EPSILON, FINAL, Fsa, LimitError, determinize
+
+pywrapfst = pytest.importorskip("pywrapfst")
 
 
 @pytest.mark.parametrize("semiring", SEMIRINGS)

@@ -10,10 +10,11 @@ import subprocess
 from contextlib import nullcontext
 
 import pytest
-import pywrapfst
 from automata_truth import from_openfst, language, random_fsa, shared_data, to_openfst
 
 from pathsum import EPSILON, FINAL, Fsa, LimitError, PathsumWarning, Symbols
+
+pywrapfst = pytest.importorskip("pywrapfst")
 
 
 def rows(fsa):

@@ -5,12 +5,13 @@ import math
 
 import numpy as np
 import pytest
-import pywrapfst
 from automata_truth import combined, complete_paths, language, random_fsa, score_of, to_openfst
 from paths_truth import SEMIRINGS, by_linear_algebra, chain, tangle
 
 import pathsum
 from pathsum import EPSILON, Fsa, push, remove_epsilon, total_score
+
+pywrapfst = pytest.importorskip("pywrapfst")
 
 pytestmark = pytest.mark.parametrize("semiring", SEMIRINGS)
 

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import sentencepiece
 from automata_truth import shared_data
 
 from pathsum import LimitError, PathsumWarning, Tokens
+
+sentencepiece = pytest.importorskip("sentencepiece")
 
 LETTERS = ["<blk>", "a", "b", "|"]
 

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 import pytest
-import pywrapfst
 import torch
 from automata_truth import combined, complete_paths, random_fsa, shared_data, to_openfst
 from paths_truth import SEMIRINGS, arcs_fsa, by_linear_algebra, chain, grid, tangle
 
 import pathsum
 from pathsum import Fsa, total_score
+
+pywrapfst = pytest.importorskip("pywrapfst")
 
 
 def gradient_of(fsa, semiring="log"):
