@@ -109,10 +109,8 @@ def write_kaldi_inputs(folder: Path) -> None:
     names = ["<eps>", *words, "<s>", "</s>", "<unk>"]
     (folder / "words.txt").write_text("".join(f"{name} {id}\n" for id, name in enumerate(names)))
     # No token but the blank is 0, so only the frames need shifting.
-    lexicon.write(folder / "unsorted-L.fst")
-    topology.write(folder / "unsorted-T.fst", labels="shifted")
-    for name in ["L.fst", "T.fst"]:
-        run_program(f"fstarcsort --sort_type=olabel unsorted-{name} {name}", folder)
+    pathsum.arc_sort(lexicon, "output").write(folder / "L.fst")
+    pathsum.arc_sort(topology, "output").write(folder / "T.fst", labels="shifted")
 
 
 def run_program(command: str, folder: Path) -> tuple[float, int]:
@@ -170,7 +168,7 @@ def main() -> None:
         ]:
             ran = run(step, folder)
             routes.append(Route(title, ran.cpu_seconds, ran.peak_bytes, ran.summary))
-        programs = {"fstarcsort", *(command.split()[0] for command in KALDI_ROUTE)}
+        programs = {command.split()[0] for command in KALDI_ROUTE}
         if missing := sorted(program for program in programs if shutil.which(program) is None):
             print(f"Kaldi is left out, since PATH has no {', '.join(missing)}.")
         else:

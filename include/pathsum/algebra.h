@@ -47,7 +47,8 @@ Fsa connect(const Fsa& a, const ArcMapOptions& options = {}, const Context& cont
 /// can go round a cycle other than a self-loop.
 Fsa top_sort(const Fsa& a, const ArcMapOptions& options = {}, const Context& context = {});
 
-/// Sorts each state's arcs by label, compared as unsigned, and then by destination. It is stable.
+/// Sorts each state's arcs by label, with epsilon first and kFinal last, and then by destination.
+/// It is stable.
 Fsa arc_sort(const Fsa& a, const ArcSortOptions& options = {}, const Context& context = {});
 
 /// Swaps labels and outputs.

@@ -70,7 +70,7 @@ def arc_sort(
 ) -> Fsa:
     """Sorts each state's arcs by one side's label, and then by destination. Ties keep their order.
 
-    `EPSILON` comes after the ordinary labels, and `FINAL` last.
+    `EPSILON` comes first, as OpenFst and Kaldi expect, and `FINAL` last.
     """
     side = choice("arc_sort", "by", by, "input", "output")
     return apply(

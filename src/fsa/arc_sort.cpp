@@ -1,6 +1,7 @@
 // Sorting each state's arcs, in O(arcs × log of the most arcs at a state).
 #include <algorithm>
 
+#include "fsa/label_order.h"
 #include "fsa/operation.h"
 #include "fsa/side.h"
 #include "pathsum/algebra.h"
@@ -24,7 +25,7 @@ Draft with_sorted_arcs(const Graph& graph, Side side, const Task& task, Tracing 
   for (State state = 0; state < graph.final_state(); ++state) {
     ranks.clear();
     for (std::int64_t arc = graph.begin(state); arc < graph.end(state); ++arc) {
-      const std::uint64_t label = static_cast<std::uint32_t>(label_on(side, graph, arc));
+      const std::uint64_t label = rank_of(label_on(side, graph, arc), graph.epsilon);
       ranks.push_back({label << 32 | static_cast<std::uint32_t>(graph.arcs[arc].destination), arc});
     }
     if (!std::ranges::is_sorted(ranks)) {

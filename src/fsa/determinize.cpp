@@ -6,6 +6,7 @@
 
 #include "fsa/connect.h"
 #include "fsa/determinize_errors.h"
+#include "fsa/label_order.h"
 #include "fsa/operation.h"
 #include "fsa/subset_tree.h"
 #include "pathsum/optimize.h"
@@ -77,15 +78,23 @@ class Determinizer {
 
   void expand(State id) {
     const std::span<const Step> steps = steps_from(id);
-    if (draft_.origins.is_kept()) trace_steps();
-    for (Step step : steps) {
-      const Subset destination = stepper_.destination(step);
-      step.begin = waiting_members_.size();
-      waiting_members_.append(destination);
-      step.end = waiting_members_.size();
-      waiting_.push_back({id, step, SubsetHashes(destination)});
-      subsets_.prefetch(destination, waiting_.back().hashes);
+    // An end that still owes outputs becomes an epsilon arc, which goes before the others.
+    const bool ends_by_epsilon =
+        steps.back().label == kFinal && steps.back().output != kEmptyString;
+    if (draft_.origins.is_kept()) trace_steps(ends_by_epsilon ? graph_.epsilon : kFinal);
+    if (ends_by_epsilon) add_to_waiting(id, steps.back());
+    for (const Step& step : steps.first(steps.size() - (ends_by_epsilon ? 1 : 0))) {
+      add_to_waiting(id, step);
     }
+  }
+
+  PATHSUM_INLINE void add_to_waiting(State source, Step step) {
+    const Subset destination = stepper_.destination(step);
+    step.begin = waiting_members_.size();
+    waiting_members_.append(destination);
+    step.end = waiting_members_.size();
+    waiting_.push_back({source, step, SubsetHashes(destination)});
+    subsets_.prefetch(destination, waiting_.back().hashes);
   }
 
   void add_waiting_arcs() {
@@ -115,7 +124,8 @@ class Determinizer {
   }
 
   /// Adds the origins of the steps just taken: for each label, the arcs that have it.
-  void trace_steps() {
+  /// `end_label` is the one that the final arcs take in the result.
+  void trace_steps(Label end_label) {
     auto arcs = task_.buffer<std::int64_t>("the arc map");
     for (const Member& member : stepper_.closure()) {
       for (std::int64_t arc = graph_.begin(member.state); arc < graph_.end(member.state); ++arc) {
@@ -123,7 +133,8 @@ class Determinizer {
       }
     }
     const auto label_of = [&](std::int64_t arc) {
-      return static_cast<std::uint32_t>(graph_.arcs[arc].label);
+      const Label label = graph_.arcs[arc].label;
+      return rank_of(label == kFinal ? end_label : label, graph_.epsilon);
     };
     std::ranges::sort(arcs, {}, [&](std::int64_t arc) { return std::pair(label_of(arc), arc); });
     for (const std::int64_t* begin = arcs.begin(); begin != arcs.end();) {

@@ -7,6 +7,7 @@
 #include "core/hash_index.h"
 #include "fsa/advance_outputs.h"
 #include "fsa/connect.h"
+#include "fsa/label_order.h"
 #include "fsa/operation.h"
 #include "fsa/refinement.h"
 #include "fsa/score_resolution.h"
@@ -179,9 +180,7 @@ class Quotient {
         double score = arcs[at++].score;
         while (at < arcs.size() && arcs[at].key == key)
           score = plus(semiring, score, arcs[at++].score);
-        result.add(
-            {source, key.destination, static_cast<Label>(key.label), static_cast<float>(score)},
-            key.output);
+        result.add({source, key.destination, key.label, static_cast<float>(score)}, key.output);
       }
       task_.advance(10 + 20 * arcs.size());
     }
@@ -192,12 +191,14 @@ class Quotient {
 
  private:
   struct Key {
-    std::uint32_t label;  ///< unsigned, so that arcs come out in the order of `arc_sort`
+    std::uint32_t rank;  ///< first, so that arcs come out in the order of `arc_sort`
     State destination;
     Label output;
+    Label label;
 
-    static Key of(const Arc& arc, State destination, Label output) {
-      return {static_cast<std::uint32_t>(arc.label), destination, output};
+    static Key of(const Graph& graph, std::int64_t arc, State destination) {
+      const Label label = graph.arcs[arc].label;
+      return {rank_of(label, graph.epsilon), destination, graph.output(arc), label};
     }
     auto operator<=>(const Key&) const = default;
   };
@@ -207,15 +208,14 @@ class Quotient {
   };
 
   Key key_of(std::int64_t arc) const {
-    return Key::of(graph_.arcs[arc], images_[graph_.arcs[arc].destination].state,
-                   graph_.output(arc));
+    return Key::of(graph_, arc, images_[graph_.arcs[arc].destination].state);
   }
 
   Origins origins_in(const Graph& result) const {
     const auto image_of = [&](std::int64_t arc) {
       const std::span<const Arc> arcs = result.arcs_of(images_[graph_.arcs[arc].source].state);
       const auto found = std::ranges::lower_bound(arcs, key_of(arc), {}, [&](const Arc& made) {
-        return Key::of(made, made.destination, result.output(&made - result.arcs));
+        return Key::of(result, &made - result.arcs, made.destination);
       });
       task_.advance(50);
       return &*found - result.arcs;

@@ -2,15 +2,17 @@
 
 #include <algorithm>
 
+#include "fsa/label_order.h"
+
 namespace pathsum::detail {
 namespace {
 
 constexpr const char* kWhat = "the arcs of a subset of states";
 
-std::uint64_t key_of(Label label, State state) {
-  return std::uint64_t{static_cast<std::uint32_t>(label)} << 32 | static_cast<std::uint32_t>(state);
+std::uint64_t key_of(std::uint32_t rank, State state) {
+  return std::uint64_t{rank} << 32 | static_cast<std::uint32_t>(state);
 }
-Label label_in(std::uint64_t key) { return static_cast<Label>(key >> 32); }
+Label label_in(std::uint64_t key) { return label_of_rank(static_cast<std::uint32_t>(key >> 32)); }
 
 }  // namespace
 
@@ -73,7 +75,7 @@ std::span<const Step> SubsetStepper::steps_from(Subset subset, std::optional<Lab
       if (label == graph_.epsilon || (only_label && label != *only_label)) continue;
       Member to = moved(from, graph_, arc, strings_);
       if (epsilons_) to = epsilons_->past_chain(to);
-      moves_.push_back({key_of(label, to.state), to.delayed, to.residual});
+      moves_.push_back({key_of(rank_of(label, graph_.epsilon), to.state), to.delayed, to.residual});
     }
     work_ += end - begin;
     task_.advance(40 * (end - begin));

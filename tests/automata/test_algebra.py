@@ -142,8 +142,8 @@ def test_top_sort_minds_only_cycles_on_complete_paths():
 @pytest.mark.parametrize("seed", range(4))
 def test_arc_sort(seed, by):
     a = rough(seed, states=3, arcs=90, cyclic=True)
-    labels = (a.labels if by == "input" else a.outputs).astype(np.uint32)
-    order = np.lexsort([a.destinations, labels, a.sources])
+    labels = a.labels if by == "input" else a.outputs
+    order = np.lexsort([a.destinations, labels, labels != EPSILON, labels == FINAL, a.sources])
     ordered = pathsum.arc_sort(a, by, arc_maps=True)
     assert np.array_equal(ordered.arc_maps[0], order)
     for column in ["sources", "destinations", "labels", "outputs"]:

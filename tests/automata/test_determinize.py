@@ -332,9 +332,9 @@ def test_the_arc_map_holds_the_arcs_that_read_each_label():
 def test_outputs_that_do_not_fit_follow_on_a_chain():
     rows = [(0, 1, 1, 7, -1), (1, 2, 2, 8, 0), (0, 3, 1, 9, -2)]
     result = determinize(Fsa(rows, [2, 3]), arc_maps=True)
-    assert result.labels.tolist() == [1, 2, EPSILON, FINAL, EPSILON, FINAL]
-    assert result.outputs.tolist() == [EPSILON, 7, 9, FINAL, 8, FINAL]
-    assert [row.tolist() for row in result.arc_maps[0]] == [[0, 1], [2], [4], [3], [], []]
+    assert result.labels.tolist() == [1, EPSILON, 2, FINAL, FINAL, EPSILON]
+    assert result.outputs.tolist() == [EPSILON, 9, 7, FINAL, FINAL, 8]
+    assert [row.tolist() for row in result.arc_maps[0]] == [[0, 1], [4], [2], [], [3], []]
 
 
 def test_a_huge_mask_does_not_disturb_other_paths():
