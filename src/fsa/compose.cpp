@@ -10,6 +10,7 @@
 #include <array>
 #include <optional>
 
+#include "core/prefetch.h"
 #include "fsa/arc_index.h"
 #include "fsa/connect.h"
 #include "fsa/operation.h"
@@ -126,12 +127,12 @@ class Composer {
     constexpr std::int64_t kAhead = 8;
     if (source_ + 2 * kAhead >= pairs_.size()) return;
     const Pair far = pairs_[source_ + 2 * kAhead];
-    __builtin_prefetch(a_.offsets + far.first());
-    __builtin_prefetch(b_.offsets + far.second());
+    prefetch(a_.offsets + far.first());
+    prefetch(b_.offsets + far.second());
     const Pair near = pairs_[source_ + kAhead];
-    __builtin_prefetch(a_.arcs + a_.begin(near.first()));
-    if (a_.is_transducer) __builtin_prefetch(a_.outputs + a_.begin(near.first()));
-    __builtin_prefetch(b_.arcs + b_.begin(near.second()));
+    prefetch(a_.arcs + a_.begin(near.first()));
+    if (a_.is_transducer) prefetch(a_.outputs + a_.begin(near.first()));
+    prefetch(b_.arcs + b_.begin(near.second()));
   }
 
   void expand(Pair pair) {
