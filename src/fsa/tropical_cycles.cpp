@@ -21,18 +21,26 @@ State TropicalCycles::solve(Links& links, std::span<double> scores) {
 std::optional<TropicalCycles::Gain> TropicalCycles::find_gain(const Links& links,
                                                               std::span<const double> entering) {
   const auto is_huge = [](double score) { return score != kNoPath && std::abs(score) > 1e6; };
-  const auto is_positive = [](const Link& link) { return link.score > 0; };
   const bool could_hide = std::ranges::any_of(entering, is_huge) ||
                           std::ranges::any_of(links.all, is_huge, &Link::score);
-  if (could_hide && std::ranges::any_of(links.all, is_positive)) {
-    // Added to a score such as -1e30, a gain would be lost to rounding, so start from zeros.
-    if (auto gain = relax(links, task_.buffer<double>(kCycleSums, links.size()))) return gain;
+  // Added to a score such as 1e30 or -1e30, a gain would be lost to rounding. So start from zeros,
+  // and leave out more of the highest links each time.
+  for (double ceiling = kInfinity<double>; could_hide && ceiling > 0;) {
+    double highest = 0;
+    for (const Link& link : links.all) {
+      if (link.score <= ceiling) highest = std::max(highest, link.score);
+    }
+    if (highest == 0) break;
+    const auto zeros = task_.buffer<double>(kCycleSums, links.size());
+    if (auto gain = relax(links, zeros, ceiling)) return gain;
+    ceiling = is_huge(highest) ? highest / 1e4 : 0;
   }
-  return relax(links, entering);
+  return relax(links, entering, kInfinity<double>);
 }
 
 std::optional<TropicalCycles::Gain> TropicalCycles::relax(const Links& links,
-                                                          std::span<const double> entering) {
+                                                          std::span<const double> entering,
+                                                          double ceiling) {
   constexpr double kNoise = 0x1p-50;
   const State root = links.size();
   nodes_.clear();
@@ -52,7 +60,7 @@ std::optional<TropicalCycles::Gain> TropicalCycles::relax(const Links& links,
     for (const Link& link : links.of(state)) {
       Node& other = nodes_[link.other];
       const double score = node.score + link.score;
-      if (score < other.score) continue;
+      if (score < other.score || link.score > ceiling) continue;
       // A detached state must come back even if rounding has swallowed its improvement.
       if (other.depth != kDetached) {
         if (score - other.score <= kNoise * std::abs(score)) continue;

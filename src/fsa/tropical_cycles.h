@@ -45,7 +45,8 @@ class TropicalCycles {
 
   /// If there is no gain, these two leave the best scores in the nodes.
   std::optional<Gain> find_gain(const Links& links, std::span<const double> entering);
-  std::optional<Gain> relax(const Links& links, std::span<const double> entering);
+  /// It ignores the links that score above `ceiling`.
+  std::optional<Gain> relax(const Links& links, std::span<const double> entering, double ceiling);
   void attach(State state, State parent);
   /// Takes a state and its descendants out of the tree. Returns whether `sought` was one of them.
   bool detach(State state, State sought);

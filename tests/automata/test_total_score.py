@@ -253,3 +253,15 @@ def test_bad_arguments():
         total_score(Fsa(), "real")
     with pytest.raises(TypeError, match="a is a list, but must be an Fsa"):
         total_score([Fsa()])
+
+
+@pytest.mark.parametrize("huge", [1e20, 1e38])
+@pytest.mark.parametrize("gain", [0.01, 1, 1e3])
+def test_a_gaining_cycle_is_found_between_huge_scores(huge, gain):
+    """Whichever way the search runs, it comes to state 1 with a score that swallows the gain."""
+    ring = [(0, 1, 1, huge), (1, 2, 1, huge), (2, 0, 1, -3 * huge)]
+    loop = [(1, 3, 1, gain), (3, 1, 1, 0)]
+    assert math.isfinite(total_score(Fsa(ring, [2]), "tropical"))
+    for semiring in SEMIRINGS:
+        with pytest.raises(ValueError, match="diverges"):
+            total_score(Fsa(ring + loop, [2]), semiring)
