@@ -14,6 +14,8 @@ _FORMS = "(source, destination, label, score) or (source, destination, label, ou
 
 def _as_table(arcs: Iterable[Sequence[float]]) -> Any:
     """[arcs, 4 or 5] in float64, which holds every id exactly."""
+    if not isinstance(arcs, Iterable):
+        raise TypeError(f"Fsa: arcs is {arcs!r:.40}, but must be a list of {_FORMS}")
     try:
         table = np.asarray(arcs if isinstance(arcs, np.ndarray) else list(arcs))
     except ValueError:
@@ -27,8 +29,35 @@ def _as_table(arcs: Iterable[Sequence[float]]) -> Any:
     return table.astype(np.float64)
 
 
+def _plain(value: Any) -> Any:
+    """An array or tensor as Python's own lists and numbers."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _final_scores(finals: Finals) -> dict[int, float]:
+    finals = _plain(finals)
+    if isinstance(finals, (str, bytes)) or not isinstance(finals, Iterable):
+        raise TypeError(
+            f"Fsa: finals is {finals!r:.40}, but must be a list of states, or map states to scores"
+        )
+    scores = {}
+    for pair in finals.items() if isinstance(finals, Mapping) else ((each, 0) for each in finals):
+        state, score = map(_plain, pair)
+        # A mask of booleans would pass for the states 0 and 1.
+        if isinstance(state, bool) or not isinstance(state, (int, float)):
+            raise TypeError(f"Fsa: finals holds {state!r:.40}, but must hold the states' numbers")
+        if not (0 <= state < 2**31 - 1 and state == int(state)):
+            raise ValueError(
+                f"Fsa: finals holds {state}, but states are whole numbers from 0 to 2**31 - 2"
+            )
+        if not isinstance(score, (int, float)):
+            raise TypeError(f"Fsa: the score of final state {state} is {score!r:.40}, not a number")
+        scores[int(state)] = float(score)
+    return scores
+
+
 def _with_finals(table: Any, finals: Finals) -> Any:
-    scores = finals if isinstance(finals, Mapping) else dict.fromkeys(finals, 0.0)
+    scores = _final_scores(finals)
     if (table[:, 2] == _core.FINAL).any():
         raise ValueError("Fsa: give either `finals` or arcs labelled FINAL, not both")
     last = max([table[:, :2].max(initial=0), *scores]) + 1
