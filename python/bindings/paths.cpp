@@ -4,6 +4,7 @@
 
 #include "bindings/arrays.h"
 #include "bindings/fsa.h"
+#include "core/call.h"
 
 namespace pathsum::python {
 namespace {
@@ -17,12 +18,33 @@ auto totals(const Fsa& a, std::string_view semiring, const std::optional<Input>&
       compute(resources, [&](const Context& context) { return total_score(a, options, context); }));
 }
 
+using PathLists = std::vector<std::vector<ScoredPath>>;
+
+/// Python's objects take several times the memory of the paths, so they are held to the limit too.
+PathLists paths_that_python_can_hold(const Fsa& a, std::optional<std::int64_t> n,
+                                     const Context& context) {
+  constexpr std::int64_t kBytesPerPath = 500;
+  constexpr std::int64_t kBytesPerLabel = 64;
+  PathLists lists = list_paths(a, n, context);
+  std::int64_t bytes = 0;
+  for (const std::vector<ScoredPath>& paths : lists) {
+    for (const ScoredPath& path : paths) {
+      bytes +=
+          kBytesPerPath + kBytesPerLabel * (std::ssize(path.labels) + std::ssize(path.outputs));
+    }
+  }
+  detail::Call("list_paths", context).require_memory(bytes, [] { return "the list of paths"; });
+  return lists;
+}
+
 nb::list listed_paths(const Fsa& a, std::optional<std::int64_t> n, const Resources& resources) {
   nb::list lists;
-  for (const std::vector<ScoredPath>& paths :
-       compute(resources, [&](const Context& context) { return list_paths(a, n, context); })) {
+  for (const std::vector<ScoredPath>& paths : compute(resources, [&](const Context& context) {
+         return paths_that_python_can_hold(a, n, context);
+       })) {
     nb::list list;
     for (const ScoredPath& path : paths) {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
       list.append(nb::make_tuple(path.labels, path.outputs, path.score));
     }
     lists.append(list);

@@ -1,7 +1,9 @@
 """Summing, ranking and reweighting the complete paths of automata."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsFloat
 
 from . import _core
 from ._arguments import choice, host_resources, integer
@@ -50,10 +52,16 @@ def prune(
 
     The best path stays even with a beam of 0.
     """
-    if not hasattr(beam, "__float__"):
-        raise TypeError(f"prune: beam is {beam!r}, but must be a number")
+    width = beam.tolist() if hasattr(beam, "tolist") else beam
+    if not isinstance(width, SupportsFloat):
+        raise TypeError(f"prune: beam is {beam!r:.40}, but must be a number")
     return apply(
-        _core.prune, [a], float(beam), arc_maps=arc_maps, memory_limit=memory_limit, threads=threads
+        _core.prune,
+        [a],
+        float(width),
+        arc_maps=arc_maps,
+        memory_limit=memory_limit,
+        threads=threads,
     )
 
 
@@ -96,10 +104,15 @@ class ScoredPath:
     output_symbols: tuple[str, ...] | None = None
 
 
-def _names(labels: list[int], table: _core.Symbols) -> tuple[str, ...] | None:
-    if len(table) == 0:
-        return None
-    return tuple(str(label) if (name := table.symbol(label)) is None else name for label in labels)
+def _namer(table: _core.Symbols) -> Callable[[list[int]], tuple[str, ...] | None]:
+    """Paths share one string for each label, which bounds their memory."""
+
+    @functools.cache
+    def name_of(label: int) -> str:
+        name = table.symbol(label)
+        return str(label) if name is None else name
+
+    return lambda labels: tuple(map(name_of, labels)) if len(table) else None
 
 
 def list_paths(
@@ -116,12 +129,10 @@ def list_paths(
     """
     fsa = checked("list_paths", "a", a)._current()
     count = None if n is None else integer("n", n)
-    ins, outs = fsa.input_symbols, fsa.output_symbols
+    ins, outs = _namer(fsa.input_symbols), _namer(fsa.output_symbols)
     lists = [
         [
-            ScoredPath(
-                tuple(labels), tuple(outputs), score, _names(labels, ins), _names(outputs, outs)
-            )
+            ScoredPath(tuple(labels), tuple(outputs), score, ins(labels), outs(outputs))
             for labels, outputs, score in paths
         ]
         for paths in _core.list_paths(fsa, count, host_resources(memory_limit, threads))

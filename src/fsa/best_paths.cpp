@@ -8,6 +8,13 @@ namespace {
 
 constexpr const char* kPaths = "the best paths";
 
+bool has_endless_paths(const PathSums& sums) {
+  const Components& components = sums.components();
+  return std::ranges::any_of(components.states, [&](State state) {
+    return sums.is_useful(state) && components.is_cyclic[components.of_state[state]] != 0;
+  });
+}
+
 }  // namespace
 
 BestPaths::BestPaths(const Graph& graph, const PathSums& sums, const Buffer<double>& distances,
@@ -28,9 +35,19 @@ BestPaths::BestPaths(const Graph& graph, const PathSums& sums, const Buffer<doub
   proposed_.push_back({0, length_from(first), kNone, 0, first, 0});
 }
 
-BestPaths BestPaths::of(const Graph& graph, const PathSums& sums, const Task& task) {
+BestPaths BestPaths::best(std::int64_t count, const Graph& graph, const PathSums& sums,
+                          const Task& task) {
   const ArcScores scores(graph);
-  return {graph, sums, sums.backward(Semiring::tropical, scores).or_fail(task), scores, task};
+  BestPaths paths(graph, sums, sums.backward(Semiring::tropical, scores).or_fail(task), scores,
+                  task);
+  const std::int64_t limit = task.call().context().memory_limit;
+  if (count > limit / std::int64_t{sizeof(Path)} && has_endless_paths(sums)) {
+    task.fail<LimitError>("the ", count, " best paths cannot fit in memory_limit, which is ", limit,
+                          " bytes; ask for fewer");
+  }
+  while (paths.size() < count && paths.find_next()) {
+  }
+  return paths;
 }
 
 bool BestPaths::find_next() {

@@ -21,8 +21,9 @@ class BestPaths {
   /// `distances` are tropical and backward. The graph, the sums and the task must outlive this.
   BestPaths(const Graph& graph, const PathSums& sums, const Buffer<double>& distances,
             ArcScores arc_scores, const Task& task);
-  /// By the graph's own scores. Throws if a cycle gains.
-  static BestPaths of(const Graph& graph, const PathSums& sums, const Task& task);
+  /// Finds up to `count`, by the graph's own scores. Throws if a cycle gains.
+  static BestPaths best(std::int64_t count, const Graph& graph, const PathSums& sums,
+                        const Task& task);
 
   /// Finds one more path. Returns false if there is none.
   bool find_next();

@@ -35,6 +35,8 @@ std::int64_t count_paths(const Graph& graph, const PathSums& sums, const Task& t
 
 ScoredPath spelled(const Graph& graph, std::span<const std::int64_t> arcs) {
   ScoredPath path;
+  path.labels.reserve(arcs.size() - 1);
+  path.outputs.reserve(arcs.size() - 1);
   const auto keep = [&](Label label, std::vector<Label>& labels) {
     if (label != graph.epsilon && label != kFinal) labels.push_back(label);
   };
@@ -58,9 +60,13 @@ std::vector<std::vector<ScoredPath>> list_paths(const Fsa& a, std::optional<std:
   for_each_graph(call, a, [&](std::int64_t member, const Graph& graph, const Task& task) {
     const PathSums sums(graph, task);
     const std::int64_t count = n ? *n : count_paths(graph, sums, task);
-    BestPaths paths = BestPaths::of(graph, sums, task);
-    while (paths.size() < count && paths.find_next()) {
+    const BestPaths paths = BestPaths::best(count, graph, sums, task);
+    std::int64_t bytes = paths.size() * std::int64_t{sizeof(ScoredPath)};
+    for (std::int64_t path = 0; path < paths.size(); ++path) {
+      bytes += 2 * std::ssize(paths[path]) * std::int64_t{sizeof(Label)};
     }
+    task.budget().take(bytes, "the listed paths");  // for the rest of the call
+    lists[member].reserve(paths.size());
     for (std::int64_t path = 0; path < paths.size(); ++path) {
       lists[member].push_back(spelled(graph, paths[path]));
       task.advance(100 + 10 * std::ssize(paths[path]));

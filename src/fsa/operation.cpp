@@ -42,17 +42,32 @@ void append_origins(const Origins& origins, std::int64_t arc_count, std::int64_t
   }
 }
 
-void fill_arc_maps(const Making& making, std::span<const Draft> drafts) {
-  for (int operand = 0; operand < std::ssize(*making.arc_maps); ++operand) {
-    ArcMap& map = (*making.arc_maps)[operand];
-    map = {};
-    if (making.form.tracing == Tracing::many) map.offsets.push_back(0);
-    for (std::int64_t member = 0; member < making.count; ++member) {
-      const Draft& draft = drafts[member];
-      append_origins(operand == 0 ? draft.origins : draft.second_origins, draft.arcs.size(),
-                     making.first_arc(operand, member), map);
+/// The map is charged to the budget for the rest of the call. The drafts' own origins are freed.
+ArcMap arc_map_of(int operand, const Making& making, std::span<Draft> drafts, const Task& task) {
+  const auto origins = operand == 0 ? &Draft::origins : &Draft::second_origins;
+  const bool is_ragged = making.form.tracing == Tracing::many;
+  std::int64_t entries = 0;
+  std::int64_t rows = 0;
+  for (const Draft& draft : drafts) {
+    for (std::int64_t arc = 0; is_ragged && arc < draft.arcs.size(); ++arc) {
+      entries += std::ssize((draft.*origins).of(arc));
     }
+    rows += draft.arcs.size();
   }
+  task.budget().take((entries + rows) * std::int64_t{sizeof(std::int64_t)}, "the arc map");
+  ArcMap map;
+  map.arcs.reserve(is_ragged ? entries : rows);
+  if (is_ragged) {
+    map.offsets.reserve(rows + 1);
+    map.offsets.push_back(0);
+  }
+  for (std::int64_t member = 0; member < making.count; ++member) {
+    Draft& draft = drafts[member];
+    append_origins(std::exchange(draft.*origins, {}), draft.arcs.size(),
+                   making.first_arc(operand, member), map);
+    task.advance(3 * draft.arcs.size());
+  }
+  return map;
 }
 
 /// Each draft is freed as soon as it has been copied.
@@ -73,6 +88,7 @@ Fsa join(const Making& making, std::span<Draft> drafts, const Task& task) {
       joined.outputs.append(draft.outputs);
     }
     state_offsets.push_back(joined.offsets.size() - 1);
+    task.advance(100 + draft.arcs.size());
   }
   return freeze(std::move(joined), std::move(state_offsets), making.is_batch);
 }
@@ -113,6 +129,8 @@ Fsa make_fsa(const Call& call, const Making& making,
              const std::function<Draft(std::int64_t, const Task&)>& make) {
   Budget own_budget(call);
   Budget& budget = making.budget != nullptr ? *making.budget : own_budget;
+  if (making.is_batch)
+    budget.take(making.count * std::int64_t{sizeof(Draft)}, "the batch's members");
   std::vector<Draft> drafts(making.count);
   for_each_member(budget, making.count, making.is_batch, making.work,
                   [&](std::int64_t member, const Task& task) {
@@ -121,10 +139,13 @@ Fsa make_fsa(const Call& call, const Making& making,
                     drafts[member].arcs.shrink_to_fit();
                     drafts[member].outputs.shrink_to_fit();
                   });
-  if (making.arc_maps != nullptr) fill_arc_maps(making, drafts);
   Fsa result;
-  for_each_member(budget, 1, false, 0,
-                  [&](std::int64_t, const Task& task) { result = join(making, drafts, task); });
+  for_each_member(budget, 1, false, 0, [&](std::int64_t, const Task& task) {
+    for (int operand = 0; making.arc_maps && operand < std::ssize(*making.arc_maps); ++operand) {
+      (*making.arc_maps)[operand] = arc_map_of(operand, making, drafts, task);
+    }
+    result = join(making, drafts, task);
+  });
   return result.with_symbols(making.form.input_symbols,
                              making.form.is_transducer ? making.form.output_symbols : Symbols());
 }

@@ -43,10 +43,7 @@ Fsa shortest_paths(const Fsa& a, std::int64_t n, const ArcMapOptions& options,
   return transform(call, a, Form::of(a), options.arc_maps,
                    [&](const Graph& graph, const Task& task, Tracing tracing) {
                      const PathSums sums(graph, task);
-                     BestPaths paths = BestPaths::of(graph, sums, task);
-                     while (paths.size() < n && paths.find_next()) {
-                     }
-                     return chains_of(paths, graph, task, tracing);
+                     return chains_of(BestPaths::best(n, graph, sums, task), graph, task, tracing);
                    });
 }
 

@@ -1,5 +1,6 @@
 #include "lang/sequences.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "fsa/operation.h"
@@ -59,6 +60,13 @@ Sequences::Sequences(const Call& call, const char* name, const GivenSequences& g
     : name_(name), is_batch_(given.is_batch) {
   const Targets& targets = given.rows;
   call.check_view(name, targets.ids());
+  const std::int64_t count = targets.lengths() ? targets.lengths()->size() : targets.ids().shape[0];
+  if (is_batch_) {
+    constexpr std::int64_t kRowBytes = sizeof(Vector) + sizeof(Draft);
+    call.require_memory(
+        std::min(count, std::numeric_limits<std::int64_t>::max() / kRowBytes) * kRowBytes,
+        [&] { return message("a batch of ", count); });
+  }
   const Matrix ids = copies_.of(targets.ids(), call.context().stream);
   if (!targets.lengths()) {
     rows_ = rows_before_padding(ids);

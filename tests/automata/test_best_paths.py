@@ -157,3 +157,9 @@ def test_bad_arguments():
             operation(Fsa(), -1)
         with pytest.raises(TypeError, match="must be an integer"):
             operation(Fsa(), 1.5)
+
+
+@pytest.mark.parametrize("beam", [np.array([1, 2]), np.complex64(1), np.str_("3")])
+def test_a_beam_is_one_real_number(beam):
+    with pytest.raises(TypeError, match="prune: beam is"):
+        pathsum.prune(Fsa(), beam)

@@ -59,7 +59,9 @@ def test_results_that_blow_up_are_refused():
     loop = Fsa([(0, 0, 1, -1)], [0])
     for operation in pathsum.shortest_paths, pathsum.list_paths:
         with pytest.raises(pathsum.LimitError, match="the best paths outgrew memory_limit"):
-            operation(loop, 10**15, memory_limit=1e7)
+            operation(loop, 10**5, memory_limit=1e7)
+        with pytest.raises(pathsum.LimitError, match="1000000000000000 best paths cannot fit"):
+            operation(loop, 10**15)
     back_off = [(state, 0, EPSILON, -1) for state in range(1, 5000)]
     bigram = Fsa([*back_off, *((0, word, word, -9) for word in range(1, 5000))], [0])
     with pytest.raises(pathsum.LimitError, match="arcs outgrew memory_limit"):
