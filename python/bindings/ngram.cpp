@@ -31,7 +31,8 @@ void append_sentence(std::string& text, nb::handle sentence, const SentencePlace
     return;
   }
   const bool is_plain = PyList_Check(sentence.ptr()) || PyTuple_Check(sentence.ptr());
-  if (!is_plain && (PyBytes_Check(sentence.ptr()) || !nb::isinstance<nb::iterable>(sentence))) {
+  if (!is_plain && (PyBytes_Check(sentence.ptr()) || PyAnySet_Check(sentence.ptr()) ||
+                    !nb::isinstance<nb::iterable>(sentence))) {
     throw TypeError(message(place.operation, ": ",
                             place.sentence ? message("sentence ", *place.sentence) : "the sentence",
                             " is of type ", type_of(sentence),

@@ -1,15 +1,12 @@
 """The options for reading and writing automata, as the core takes them."""
 
-import os
 from typing import Any
 
 from . import _core
 from ._arguments import choice
-from ._files import Path
-from ._symbols import Symbols, SymbolsLike, core_symbols
+from ._symbols import SymbolsLike, core_symbols
 
-Table = SymbolsLike | Path | None
-"""A table, or the path of its file."""
+Table = SymbolsLike | None
 
 
 def _number_of(operation: str, name: str, value: Any, *choices: str) -> int:
@@ -21,16 +18,11 @@ def _labels(operation: str, labels: str) -> int:
     return _number_of(operation, "labels", labels, "symbols", "columns", "shifted")
 
 
-def _table(table: Table) -> _core.Symbols:
-    return core_symbols(
-        Symbols.read(table) if isinstance(table, (str, bytes, os.PathLike)) else table
-    )
-
-
 def read_options(
     operation: str, labels: str, acceptor: bool, input_symbols: Table, output_symbols: Table
 ) -> tuple[int, bool, _core.Symbols, _core.Symbols]:
-    return _labels(operation, labels), bool(acceptor), _table(input_symbols), _table(output_symbols)
+    tables = core_symbols(input_symbols), core_symbols(output_symbols)
+    return _labels(operation, labels), bool(acceptor), *tables
 
 
 def write_options(

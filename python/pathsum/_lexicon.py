@@ -24,6 +24,8 @@ def _with_probabilities(word: str, given: Any) -> list[tuple[Any, Any]]:
     elif isinstance(given, Iterable):
         items = given if isinstance(given, str) else list(given)
         is_one = all(isinstance(item, str) for item in items)
+        if is_one and isinstance(given, (set, frozenset)):
+            raise TypeError(f"Lexicon: the word {word!r} has a set, but needs its symbols in order")
         pairs = [(each, 1) for each in ([items] if is_one else items)]
     else:
         raise TypeError(f"Lexicon: the word {word!r} has {given!r}, but needs its symbols")
@@ -112,8 +114,11 @@ class Lexicon(Mapping[str, dict[tuple[str, ...], float]]):
             raise TypeError(
                 f"Lexicon.spell: words is a {type(words).__name__}, but must be a list of words"
             )
+        listed = [checked_text("Lexicon.spell", "a word", word) for word in words]
+        if isinstance(words, (set, frozenset)):
+            listed.sort()  # or else the ids would differ from one process to the next
         lexicon = _core.Lexicon.spell(
-            [checked_text("Lexicon.spell", "a word", word) for word in words],
+            listed,
             checked_tokens("Lexicon.spell", tokens),
             host_resources(memory_limit),
         )

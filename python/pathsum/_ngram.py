@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,11 @@ from . import _arguments, _core
 from ._arguments import host_resources
 from ._files import Path, core_path
 from ._fsa import Fsa
-from ._symbols import SymbolsLike, core_symbols
+from ._lexicon import Lexicon
+from ._symbols import SymbolsLike, core_symbols, is_text
+from ._tokens import Tokens
 
 Sentence = str | Iterable[str]
-
-
-class _HasSymbols(Protocol):
-    @property
-    def symbols(self) -> SymbolsLike: ...
 
 
 def _checked_order(operation: str, order: Any) -> int:
@@ -99,7 +96,7 @@ class NgramLm:
         return tuple(self._lm.words())
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and self._lm.contains(word)
+        return is_text(word) and self._lm.contains(word)
 
     def score(self, words: Sentence) -> float:
         """The natural log of a sentence's probability, with its start and end.
@@ -117,7 +114,7 @@ class NgramLm:
 
     def to_fsa(
         self,
-        symbols: SymbolsLike | _HasSymbols | None = None,
+        symbols: SymbolsLike | Tokens | Lexicon | None = None,
         *,
         backoff: Literal["epsilon", "exact"] = "epsilon",
         memory_limit: float | None = None,
@@ -125,21 +122,26 @@ class NgramLm:
         """The model as an acceptor of sentences, without their markers.
 
         Args:
-            symbols: The labels: a `Symbols`, a mapping, a list or a `Tokens`. By default,
-                `words[i]` has label `i + 1`. Words that the symbols lack are dropped with a
-                warning, or an error if they are most. Symbols that the model lacks get no arcs.
+            symbols: The labels: a `Symbols` or its path, a mapping, a list, a `Tokens` less its
+                blank, or a `Lexicon`'s words. By default, `words[i]` has label `i + 1`. Words that
+                the symbols lack are dropped with a warning, or an error if they are most. Symbols
+                that the model lacks get no arcs.
             backoff: "epsilon" backs off by epsilon arcs, which is compact, but gives a sentence
                 several paths. "exact" gives it one, whose score is `score`, by an arc for every
                 word from every history.
         """
         _arguments.choice("NgramLm.to_fsa", "backoff", backoff, "epsilon", "exact")
-        given: Any = getattr(symbols, "symbols", symbols)
-        table = core_symbols(given)
+        separator = " "
+        if isinstance(symbols, Tokens):
+            blank, separator = symbols.blank, symbols.separator or " "
+            table = core_symbols({name: id for id, name in enumerate(symbols) if id != blank})
+        else:
+            table = core_symbols(symbols.words if isinstance(symbols, Lexicon) else symbols)
         if symbols is not None and len(table) == 0:
             raise ValueError("NgramLm.to_fsa: symbols is empty; give None for the model's own")
-        separator = getattr(symbols, "separator", None) or " "
         resources = host_resources(memory_limit)
-        return Fsa._of(self._lm.to_fsa(table, backoff == "exact", separator, resources))
+        fsa = Fsa._of(self._lm.to_fsa(table, backoff == "exact", separator, resources))
+        return fsa.with_symbols(symbols) if isinstance(symbols, Tokens) else fsa
 
     def __getstate__(self) -> bytes:
         return self._lm.to_bytes(host_resources(math.inf))

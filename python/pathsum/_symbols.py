@@ -1,10 +1,22 @@
 """The table of labels' names."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 from . import _arguments, _core
 from ._files import Path, core_path
+
+
+def is_text(value: object) -> TypeGuard[str]:
+    """Whether it is a str that the core can take, which one with a lone surrogate is not."""
+    if not isinstance(value, str):
+        return False
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
 
 
 class Symbols(Mapping[str, int]):
@@ -19,6 +31,11 @@ class Symbols(Mapping[str, int]):
     def __init__(self, symbols: Mapping[str, int] | Iterable[str] = ()) -> None:
         if isinstance(symbols, Mapping):
             entries = [(symbol, _arguments.integer("an id", id)) for symbol, id in symbols.items()]
+        elif isinstance(symbols, (set, frozenset)) or not isinstance(symbols, Iterable):
+            raise TypeError(
+                f"Symbols: symbols is a {type(symbols).__name__}, but must list the symbols in "
+                "order, or map them to their ids; for a file, use Symbols.read"
+            )
         else:
             entries = [(symbol, id) for id, symbol in enumerate(symbols)]
         for symbol, id in entries:
@@ -56,7 +73,7 @@ class Symbols(Mapping[str, int]):
         return symbol
 
     def __getitem__(self, symbol: str) -> int:
-        id = self._table.id(symbol) if isinstance(symbol, str) else None
+        id = self._table.id(symbol) if is_text(symbol) else None
         if id is None:
             raise KeyError(symbol)
         return id
@@ -74,11 +91,14 @@ class Symbols(Mapping[str, int]):
         return f"Symbols({dict(self)})" if len(self) <= 8 else f"<Symbols: {len(self)} symbols>"
 
 
-SymbolsLike = Symbols | Mapping[str, int] | Iterable[str]
+SymbolsLike = Symbols | Mapping[str, int] | Iterable[str] | Path
+"""A table, or the path of its file."""
 
 
 def core_symbols(symbols: SymbolsLike | None) -> _core.Symbols:
     """An empty table stands for None."""
+    if isinstance(symbols, (str, bytes, os.PathLike)):
+        return Symbols.read(symbols)._table
     if isinstance(symbols, Symbols):
         return symbols._table
     return Symbols(() if symbols is None else symbols)._table

@@ -1,8 +1,10 @@
 """Token lists in JSON: a list, a vocabulary, and the files of a Hugging Face model."""
 
+import gzip
 import json
 import numbers
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +12,8 @@ from typing import Any, NamedTuple
 from ._errors import LimitError, warn
 
 _MOST_BYTES = 256 << 20
+_GZIP_FAULTS = (EOFError, gzip.BadGzipFile, zlib.error)
+_SETTINGS_FILES = ("config.json", "tokenizer_config.json", "special_tokens_map.json")
 _NAMED_SPECIALS = ("bos_token", "eos_token", "unk_token", "pad_token")
 """In the order in which a tokenizer appends those that its vocabulary lacks."""
 
@@ -51,25 +55,40 @@ def read_json_tokens(name: str, blank: int | None, separator: str | None) -> Tok
             return _ModelFolder(path).tokens(blank, separator)
         if path.suffix.lower() != ".json" and not _starts_as_json(path):
             return None
-        symbols, specials, scores = _vocabulary(_load(path), f"Tokens.read: {path}")
-        return TokenList(
-            in_order(symbols, f"Tokens.read: {path}"), blank, separator, specials, scores
-        )
+        place = f"Tokens.read: {path}"
+        if path.name in _SETTINGS_FILES and path.exists():
+            raise ValueError(f"{place} has only a model's settings; give the model's folder")
+        ids, specials, scores = _vocabulary(_load(path), place)
+        return TokenList(in_order(ids, place), blank, separator, specials, scores)
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError(f"Tokens.read: {path} has JSON of an unknown layout: {error!r}") from None
+
+
+def _read(path: Path, count: int) -> bytes:
+    """The first bytes, gunzipped if need be."""
+    with path.open("rb") as file:
+        source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        data = bytearray()
+        while len(data) < count and (more := source.read(min(count - len(data), 1 << 20))):
+            data += more
+    return bytes(data)
 
 
 def _starts_as_json(path: Path) -> bool:
     if not path.is_file():  # looking into a pipe would consume it
         return False
-    with path.open("rb") as file:
-        head = file.read(256).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    try:
+        head = _read(path, 256).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    except _GZIP_FAULTS:
+        return False  # the core reports it
     return re.match(rb'\s*[\[{]\s*"[^"\r\n]*"', head) is not None
 
 
 def _load(path: Path) -> Any:
-    with path.open("rb") as file:
-        data = file.read(min(path.stat().st_size or _MOST_BYTES, _MOST_BYTES) + 1)
+    try:
+        data = _read(path, _MOST_BYTES + 1)
+    except _GZIP_FAULTS as error:
+        raise ValueError(f"Tokens.read: {path} is damaged or cut short: {error}") from None
     if len(data) > _MOST_BYTES:
         raise LimitError(f"Tokens.read: {path} has more than {_MOST_BYTES} bytes of JSON")
     try:
@@ -99,7 +118,11 @@ def _vocabulary(value: Any, place: str) -> tuple[dict[str, Any], list[str], list
     if isinstance(value.get("model"), dict):
         return _fast_tokenizer(value, place)
     if all(key.isdecimal() and isinstance(symbol, str) for key, symbol in value.items()):
-        return {symbol: int(key) for key, symbol in value.items()}, [], []
+        ids: dict[str, Any] = {}
+        for key, symbol in value.items():
+            if ids.setdefault(symbol, int(key)) != int(key):
+                raise ValueError(f"{place}: tokens {ids[symbol]} and {key} are both {symbol!r}")
+        return ids, [], []
     return value, [], []
 
 

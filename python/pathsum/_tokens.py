@@ -1,8 +1,9 @@
 """What the columns of a model's scores stand for."""
 
 import os
+import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
 from . import _arguments, _core
@@ -66,10 +67,14 @@ class Tokens(Sequence[str]):
     ) -> None:
         if isinstance(symbols, Mapping):
             symbols = in_order(symbols, "Tokens")
-        elif isinstance(symbols, Set) or not isinstance(symbols, Iterable):
+        elif isinstance(symbols, (set, frozenset)) or not isinstance(symbols, Iterable):
             raise TypeError(
                 f"Tokens: symbols is a {type(symbols).__name__}, but must list the symbols in "
                 "order; for a file, use Tokens.read"
+            )
+        elif isinstance(symbols, str) and re.search(r"\.(txt|json|lst|model|vocab)$", symbols):
+            raise ValueError(
+                f"Tokens: {symbols!r} would be a list of characters; for a file, use Tokens.read"
             )
         options = _checked_options("Tokens", blank, separator)
         self._adopt(_core_tokens(TokenList(list(symbols), *options)))
@@ -128,6 +133,8 @@ class Tokens(Sequence[str]):
     def text(self, ids: Iterable[int]) -> str:
         """The words that the ids spell, with one space between them. Repeats are kept."""
         given = ids.tolist() if hasattr(ids, "tolist") else ids
+        if not isinstance(given, Iterable):
+            raise TypeError(f"Tokens.text: ids is {given!r}, but must be a list of ids")
         numbers = [_arguments.integer("an id", id) for id in given]
         for position, id in enumerate(numbers):
             if not 0 <= id < len(self):
@@ -160,6 +167,8 @@ class Tokens(Sequence[str]):
     @overload
     def __getitem__(self, id: slice) -> list[str]: ...
     def __getitem__(self, id: int | slice) -> str | list[str]:
+        if isinstance(id, str):
+            raise TypeError(f"Tokens: an index must be an id; for that of {id!r}, use index()")
         return self._symbols[id]
 
     def __contains__(self, symbol: object) -> bool:

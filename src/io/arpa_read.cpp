@@ -5,9 +5,8 @@
 
 #include "core/text.h"
 #include "fsa/graph.h"
-#include "io/container.h"
 #include "io/files.h"
-#include "io/openfst_binary.h"
+#include "io/foreign_files.h"
 #include "lang/ngram_builder.h"
 #include "lang/unicode.h"
 
@@ -37,22 +36,7 @@ void refuse_other_formats(InputFile& file) {
   refuse(head.starts_with("blmt") || head.starts_with("Qblmt"), "an IRSTLM binary", from_irstlm);
   refuse(head.starts_with("iARPA") || head.starts_with("qARPA"), "IRSTLM's own text form",
          from_irstlm);
-  refuse(head.starts_with(kFstSignature), "an OpenFst automaton",
-         "read it with Fsa.read, or give the ARPA file that it was built from");
-  refuse(Container::is_one(file), "a file in pathsum's own format", "Fsa.read reads automata");
-}
-
-/// Whether a line shows nothing.
-bool looks_blank(std::string_view line) {
-  constexpr auto kWideBlanks = U"\u0085\u00a0\u1680\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"sv;
-  while (!line.empty()) {
-    const char32_t character = take_character(line).value_or(U'?');
-    if (character > U' ' && (character < U'\u2000' || character > U'\u200d') &&
-        kWideBlanks.find(character) == std::u32string_view::npos) {
-      return false;
-    }
-  }
-  return true;
+  refuse_known_binaries(file, "an ARPA file");
 }
 
 /// "<unk>" for "<UNK>" and the like. Empty for a word that is no marker.

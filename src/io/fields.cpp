@@ -7,6 +7,7 @@
 #include <cstring>
 #include <limits>
 
+#include "core/text.h"
 #include "io/files.h"
 
 namespace pathsum::detail {
@@ -83,6 +84,19 @@ void split_fields(std::string_view line, std::vector<std::string_view>& fields) 
       open = open == nullptr ? edge : nullptr;
     }
   }
+}
+
+bool looks_blank(std::string_view line) {
+  constexpr std::u32string_view kWideBlanks =
+      U"\u0085\u00a0\u1680\u2028\u2029\u202f\u205f\u2060\u3000\ufeff";
+  while (!line.empty()) {
+    const char32_t character = take_character(line).value_or(U'?');
+    if (character > U' ' && (character < U'\u2000' || character > U'\u200d') &&
+        kWideBlanks.find(character) == std::u32string_view::npos) {
+      return false;
+    }
+  }
+  return true;
 }
 
 std::optional<double> parse_real(std::string_view field) {

@@ -60,6 +60,7 @@ std::string shell_quoted(std::string_view path);
 /// The last suffix before any .gz, with its dot, in lower case.
 std::string content_suffix_of(const std::filesystem::path& path);
 
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 inline constexpr std::size_t kMostLineBytes = 64 << 20;
 
 /// The lines of a text file as valid UTF-8 with no NUL, without their ends (LF, CRLF or CR) or a
@@ -89,12 +90,16 @@ class LineReader {
 /// Replaces `fields` with the line's, which runs of spaces and tabs, and nothing else, separate.
 void split_fields(std::string_view line, std::vector<std::string_view>& fields);
 
+/// Whether a line holds only spaces of any kind and control characters.
+bool looks_blank(std::string_view line);
+
 /// The whole field, as in the C locale, or nothing. Reals may be "inf", "-Infinity" and the like,
 /// and either may have a plus sign, but NaN is no number.
 std::optional<double> parse_real(std::string_view field);
 std::optional<std::int64_t> parse_integer(std::string_view field);
 
-/// A file that appears whole at `commit`, or not at all. A path that ends in .gz is gzipped.
+/// A file that appears whole at `commit`, or not at all. A path that ends in .gz is gzipped, and
+/// one that names another compression is refused.
 class OutputFile {
  public:
   OutputFile(const std::filesystem::path& path, const Task& task);

@@ -1,7 +1,9 @@
 #include "io/foreign_files.h"
 
 #include "core/text.h"
+#include "io/container.h"
 #include "io/openfst_binary.h"
+#include "io/sentencepiece_model.h"
 
 namespace pathsum::detail {
 namespace {
@@ -11,6 +13,16 @@ using namespace std::string_view_literals;
 constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kLatticeToFst = "lattice-to-fst --acoustic-scale=1 --lm-scale=1";
 
+bool is_arpa(InputFile& file) {
+  constexpr std::string_view kMark = "\\data\\";
+  constexpr std::int64_t kMostPreambleBytes = 4096;
+  const std::string_view head = file.peek(kMostPreambleBytes);
+  const std::size_t mark = head.find(kMark);
+  if (mark == kNowhere) return false;
+  const std::size_t next = head.find_first_not_of(" \t\r\n", mark + kMark.size());
+  return next != kNowhere && head.substr(next).starts_with("ngram ");
+}
+
 /// An archive is a series of keys, each followed by a space and an object.
 void refuse_kaldi_archive(const InputFile& file, std::string_view head) {
   const std::size_t space = head.find_first_of(" \t\n\0"sv);
@@ -19,7 +31,7 @@ void refuse_kaldi_archive(const InputFile& file, std::string_view head) {
   std::string_view object = head.substr(space + 1);
   if (object.starts_with("\0B"sv)) object.remove_prefix(2);
   const bool is_text = object.starts_with('\n') && !parse_integer(key) && is_utf8(key) &&
-                       !key.starts_with("\xef\xbb\xbf");
+                       !key.starts_with(kByteOrderMark);
   if (!is_text && !object.starts_with(kFstSignature)) return;
   const bool has_lattices = object.substr(0, 40).find(is_text ? "," : "lattice") != kNowhere;
   const std::string program =
@@ -36,6 +48,24 @@ std::string command_on(const InputFile& file, std::string_view program) {
                            : message(program, " < ", path);
 }
 
+void refuse_known_binaries(InputFile& file, std::string_view wanted) {
+  const auto refuse = [&](bool is_it, const char* what, const char* remedy) {
+    if (is_it) file.fail("this is ", what, ", not ", wanted, "; ", remedy);
+  };
+  refuse(file.peek(4) == kFstSignature, "an OpenFst automaton", "read it with Fsa.read");
+  refuse(file.peek(4) == kTableSignature, "a binary symbol table", "read it with Symbols.read");
+  refuse(Container::is_one(file), "a file in pathsum's own format", "Fsa.read reads automata");
+  refuse(is_sentencepiece_model(file), "a SentencePiece model", "read it with Tokens.read");
+  refuse(is_pytorch_file(file.peek(512)), "a PyTorch file", "only torch.load reads it");
+}
+
+void refuse_other_readers_files(InputFile& file, std::string_view wanted) {
+  refuse_known_binaries(file, wanted);
+  if (is_arpa(file)) {
+    file.fail("this is an ARPA language model, not ", wanted, "; read it with NgramLm.read");
+  }
+}
+
 void refuse_foreign(InputFile& file) {
   const std::string_view head = file.peek(512);
   if (is_pytorch_file(head)) {
@@ -48,11 +78,8 @@ void refuse_foreign(InputFile& file) {
               file.is_gzipped() ? message("gunzip < ", path, " > unpacked.far && ") : "",
               "farextract ", file.is_gzipped() ? "unpacked.far" : path);
   }
-  if (head.starts_with(kTableSignature)) file.fail("this is a symbol table; use Symbols.read");
-  if (head.starts_with("\\data\\") || head.find("\n\\data\\") != kNowhere) {
-    file.fail("this is an ARPA language model; use NgramLm.read, and then to_fsa");
-  }
-  refuse_kaldi_archive(file, head);
+  refuse_other_readers_files(file, "an automaton");
+  refuse_kaldi_archive(file, file.peek(512));
 }
 
 void refuse_fst_type(const InputFile& file, std::string_view type) {

@@ -1,11 +1,15 @@
-// Naming the files of automata that pathsum does not read, with the commands that convert them.
+// Naming a file that a reader does not take, with the reader or the command that does.
 #pragma once
 
 #include "io/files.h"
 
 namespace pathsum::detail {
 
-/// Returns only if the unread file is of no such kind.
+/// Each returns only if the unread file is of no such kind. `wanted` is as in "a lexicon".
+void refuse_known_binaries(InputFile& file, std::string_view wanted);
+/// Those, and ARPA.
+void refuse_other_readers_files(InputFile& file, std::string_view wanted);
+/// Those, and other tools' files of automata.
 void refuse_foreign(InputFile& file);
 
 [[noreturn]] void refuse_fst_type(const InputFile& file, std::string_view type);

@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "io/files.h"
+#include "io/foreign_files.h"
 #include "lang/lexicon_builder.h"
 #include "lang/unicode.h"
 #include "lang/word_match.h"
@@ -51,12 +52,16 @@ class LexiconFile {
 
   Lexicon read() {
     std::vector<std::string_view> fields;
-    while (const auto line = lines_.next()) {
+    while (auto line = lines_.next()) {
+      // Files that were joined keep their marks.
+      if (line->starts_with(kByteOrderMark)) line->remove_prefix(kByteOrderMark.size());
+      if (looks_blank(*line)) continue;
       split_fields(*line, fields);
-      if (!fields.empty() && !is_comment(fields)) add_row(fields);
+      if (!is_comment(fields)) add_row(fields);
     }
     if (rows_.empty()) file_.fail("there are no words");
     refuse_csv();
+    report_phrases();
     return resolve(token_ids());
   }
 
@@ -119,11 +124,32 @@ class LexiconFile {
                   "separate fields, and a list of bare words is for Lexicon.spell");
     }
     if (is_epsilon_symbol(fields[0])) return;  // stands for the silence between words
+    note_first_tab(fields[0], spoken.subspan(numbers));
     for (const std::string_view name : spoken.subspan(numbers)) {
       spellings_.push_back(find_or_add(names_, name));
     }
     rows_.push_back({lines_.line_number(), spellings_.size(), probability,
                      find_or_add(words_, without_variant(fields[0]))});
+  }
+
+  void note_first_tab(std::string_view word, Fields names) {
+    const std::string_view start(word.data(), names.back().data());
+    const std::size_t tab = start.find('\t');
+    if (tab == std::string_view::npos) return;
+    if (&start[tab] < names.front().data()) {
+      ++tabbed_words_;
+    } else if (phrases_++ == 0) {
+      first_phrase_ = message(in_quotes(start.substr(0, tab)), " on line ", lines_.line_number());
+    }
+  }
+
+  /// Where tabs end the words, `vitamin D` before one is meant as a word, but reads as `vitamin`.
+  void report_phrases() const {
+    if (phrases_ == 0 || tabbed_words_ < phrases_) return;
+    task_.call().warn(message(file_.name(), ": a tab follows the word, but ", phrases_,
+                              phrases_ == 1 ? " line has" : " lines have",
+                              " more before it, such as ", first_phrase_,
+                              "; a word ends at a space, so join a phrase's words with '_'"));
   }
 
   /// In `word,T O K`, the first token would pass for a part of the word.
@@ -164,7 +190,7 @@ class LexiconFile {
 
   Lexicon resolve(const Buffer<Label>& token_ids) const {
     LexiconBuilder builder(tokens_, task_);
-    LostWords lost{.total = rows_.size()};
+    LostWords lost{.total = rows_.size(), .unit = "pronunciations"};
     std::string first_fault;
     std::vector<Label> ids;
     std::int64_t start = 0;
@@ -203,6 +229,9 @@ class LexiconFile {
   GrowingWords names_;
   Buffer<Row> rows_;
   Buffer<WordId> spellings_;
+  std::int64_t tabbed_words_ = 0;
+  std::int64_t phrases_ = 0;
+  std::string first_phrase_;
 };
 
 }  // namespace
@@ -213,6 +242,7 @@ Lexicon Lexicon::read(const std::filesystem::path& path, const Tokens& tokens,
   using namespace detail;
   return run_task(Call("Lexicon.read", context), 0, [&](const Task& task) {
     InputFile file(path, task);
+    refuse_other_readers_files(file, "a lexicon");
     return LexiconFile(file, tokens).read();
   });
 }

@@ -124,7 +124,7 @@ struct LineReader::Lines {
 LineReader::LineReader(InputFile& file) : lines_(std::make_unique<Lines>(file)) {
   if (const char* encoding = wide_encoding_of(file.peek(4))) {
     lines_->transcoder.emplace(file, encoding);
-  } else if (char mark[3]; file.peek(3) == "\xef\xbb\xbf") {
+  } else if (char mark[3]; file.peek(3) == kByteOrderMark) {
     file.read(mark);
   }
 }

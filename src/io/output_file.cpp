@@ -120,8 +120,14 @@ struct OutputFile::Sink {
 
 OutputFile::OutputFile(const fs::path& path, const Task& task)
     : sink_(std::make_unique<Sink>(path, task)) {
+  const std::string suffix = suffix_of(path);
+  for (const char* other : {".xz", ".bz2", ".zst", ".lz4", ".zip"}) {
+    if (suffix != other) continue;
+    task.fail(path.string(), " ends in ", suffix, ", but pathsum compresses only with gzip; end ",
+              "the name in .gz");
+  }
   sink_->open(path);
-  if (suffix_of(path) == ".gz") {
+  if (suffix == ".gz") {
     sink_->gzip.emplace(Gzip::Direction::pack);
     sink_->packed.resize(kChunkBytes);
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "io/foreign_files.h"
 #include "io/openfst_binary.h"
 #include "io/openfst_text.h"
 #include "io/table_builder.h"
@@ -30,7 +31,8 @@ Symbols read_text_symbols(InputFile& file) {
     const bool has_spaces =
         fields.size() != 2 && before.size() > 1 && before.find('\t') == before.size() - 1;
     if (!id || (fields.size() != 2 && !has_spaces)) {
-      const bool is_swapped = fields.size() == 2 && parse_integer(fields[0]);
+      const bool is_swapped =
+          fields.size() == 2 && parse_integer(fields[0]) && !detail::parse_real(fields[1]);
       lines.fail(in_quotes(*line), " is not a symbol and then its id",
                  is_swapped ? "; swap the columns" : "");
     }
@@ -46,11 +48,9 @@ Symbols Symbols::read(const std::filesystem::path& path, const Context& context)
   return run_task(Call("Symbols.read", context), 0, [&](const Task& task) {
     InputFile file(path, task);
     if (file.peek(1).empty()) task.call().warn(file.name() + " is empty, so it has no symbols");
-    if (file.peek(4) == detail::kFstSignature) {
-      file.fail("this is an automaton; read it with Fsa.read, and take its input_symbols");
-    }
-    return file.peek(4) == detail::kTableSignature ? read_binary_symbols(file)
-                                                   : read_text_symbols(file);
+    if (file.peek(4) == detail::kTableSignature) return read_binary_symbols(file);
+    refuse_other_readers_files(file, "a symbol table");
+    return read_text_symbols(file);
   });
 }
 
@@ -58,8 +58,8 @@ void Symbols::write(const std::filesystem::path& path, const Context& context) c
   run_task(Call("Symbols.write", context), 0, [&](const Task& task) {
     detail::OutputFile file(path, task);
     // A reader takes the first such character for a byte order mark.
-    constexpr std::string_view kMark = "\xef\xbb\xbf";
-    if (!empty() && entries()[0].symbol.starts_with(kMark)) file.write(kMark);
+    using detail::kByteOrderMark;
+    if (!empty() && entries()[0].symbol.starts_with(kByteOrderMark)) file.write(kByteOrderMark);
     std::string line;
     for (const auto& [id, symbol] : entries()) {
       detail::check_field(symbol, task);

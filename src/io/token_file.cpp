@@ -6,6 +6,7 @@
 
 #include "core/text.h"
 #include "io/files.h"
+#include "io/foreign_files.h"
 #include "io/sentencepiece_model.h"
 #include "lang/token_names.h"
 #include "lang/token_table.h"
@@ -27,16 +28,18 @@ struct Row {
 class TokenFile {
  public:
   TokenFile(InputFile& file, TokenOptions& options) : file_(file), options_(options) {
+    refuse_other_readers_files(file, "a token list");
     read_rows();
   }
 
   Names symbols() {
-    const auto filled =
-        std::ranges::count_if(rows_, [](const Row& row) { return !row.text.empty(); });
-    if (filled == 0) file_.fail("there are no tokens");
     refuse_json();
-    if (filled == 1) return characters(rows_.back());
-    std::erase_if(rows_, is_comment);
+    const auto is_filled = [](const Row& row) { return !row.text.empty(); };
+    // A lone line of characters may start with `#`.
+    if (std::ranges::count_if(rows_, is_filled) > 1) std::erase_if(rows_, is_comment);
+    const auto filled = std::ranges::count_if(rows_, is_filled);
+    if (filled == 0) file_.fail("there are no tokens");
+    if (filled == 1) return characters(*std::ranges::find_if(rows_, is_filled));
     const auto with_fields = [&](std::size_t count) {
       return std::ranges::count(rows_, count, [](const Row& row) { return row.fields.size(); });
     };
@@ -67,8 +70,9 @@ class TokenFile {
       fields.resize(std::min<std::size_t>(fields.size(), 3));
       rows_.push_back({lines.line_number(), std::string(*line), {fields.begin(), fields.end()}});
     }
-    while (!rows_.empty() && rows_.back().fields.empty() && rows_.back().text != " ")
+    while (!rows_.empty() && rows_.back().fields.empty() && rows_.back().text != " ") {
       rows_.pop_back();
+    }
   }
 
   void refuse_json() const {
@@ -78,8 +82,8 @@ class TokenFile {
     }
     const bool opens = start.starts_with("[\"") || start.starts_with("{\"");
     if (opens && start.find('"', 2) != std::string::npos) {
-      file_.fail("this is JSON, which only the Python package reads, from a plain file; save the ",
-                 "tokens one to a line");
+      file_.fail("this is JSON, which only the Python package reads, and not from a pipe; save ",
+                 "the tokens one to a line");
     }
   }
 
@@ -91,6 +95,10 @@ class TokenFile {
 
   Names characters(const Row& row) const {
     const std::u32string all = characters_of(row.text);
+    if (std::ssize(all) > kMostTokens) {
+      file_.fail<LimitError>("a single line is a list of characters, but there can be at most ",
+                             kMostTokens, " tokens; is this the right file?");
+    }
     std::u32string sorted = all;
     std::ranges::sort(sorted);
     if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end()) {
@@ -102,7 +110,19 @@ class TokenFile {
     return symbols;
   }
 
+  /// Each line of a table, or of a list in some program's syntax, would pass for one symbol.
+  void refuse_csv() const {
+    const auto has_cells = [](const Row& row) {
+      return row.text.size() > 2 && row.text.find_first_of(",;") != std::string::npos;
+    };
+    if (2 * std::ranges::count_if(rows_, has_cells) <= std::ssize(rows_)) return;
+    const Row& row = *std::ranges::find_if(rows_, has_cells);
+    fail(row, in_quotes(row.text), " looks like CSV, as most lines do; give each line a bare ",
+         "symbol, or a symbol, a space and its id");
+  }
+
   Names plain_list() const {
+    refuse_csv();
     Names symbols;
     for (const Row& row : rows_) {
       if (row.text.empty()) {
@@ -114,6 +134,7 @@ class TokenFile {
              "and its id");
       }
       symbols.push_back(row.fields.empty() ? " " : row.fields[0]);
+      if (symbols.back() == "\\#") symbols.back() = "#";  // DeepSpeech's alphabet.txt
     }
     return symbols;
   }

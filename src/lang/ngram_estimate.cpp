@@ -11,6 +11,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "core/prefetch.h"
 #include "core/text.h"
 #include "lang/ngram_builder.h"
 #include "lang/ngram_sentence.h"
@@ -38,9 +39,7 @@ Buffer<WordId> read_text(const NgramLm::TextSource& next_text, GrowingWords& wor
   }
   auto ids = task.buffer<WordId>(kText);
   SentenceSplitter splitter;
-  for (std::int64_t sentence = 0; auto text = next_text(); ++sentence) {
-    // Python leaves a file's byte order mark in its first line.
-    if (sentence == 0 && text->starts_with("\xef\xbb\xbf")) text->remove_prefix(3);
+  for (std::int64_t sentence = 0; const auto text = next_text(); ++sentence) {
     ids.push_back(kStart);
     const std::span<const std::string_view> spelled = splitter.words_of(*text);
     for (const std::string_view word : spelled) words.table().prefetch(word);
@@ -118,7 +117,7 @@ class Counter {
       std::int32_t context = shorter.starts[first];
       std::int32_t last_suffix = -1;
       for (std::int32_t at = starts_[first]; at < ends_[first]; ++at) {
-        __builtin_prefetch(&shorter.ngrams[ahead_of(at, first).ngram]);
+        prefetch(&shorter.ngrams[ahead_of(at, first).ngram]);
         const std::int32_t suffix = places_[at].ngram;
         if (std::exchange(last_suffix, suffix) != suffix) {
           while (shorter.ngrams[context].suffix != shorter.ngrams[suffix].context) ++context;
@@ -156,7 +155,7 @@ class Counter {
     for (WordId first = 0; first < words_; ++first) {
       if (first == kStart) continue;
       for (std::int32_t at = starts_[first]; at < ends_[first]; ++at) {
-        __builtin_prefetch(&text_[ahead_of(at, first).position]);
+        prefetch(&text_[ahead_of(at, first).position]);
         const std::int32_t position = places_[at].position - 1;
         moved[ends[text_[position]]++] = {position, places_[at].ngram};
       }

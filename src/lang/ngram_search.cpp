@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/prefetch.h"
+
 namespace pathsum::detail {
 namespace {
 
@@ -10,22 +12,22 @@ void find_few(const NgramView& view, std::span<NgramSearch> searches) {
     const bool is_direct = search.state == kEmptyHistory;
     search.first = is_direct ? search.word : view.begin(search.state);
     search.count = is_direct ? 1 : view.end(search.state) - search.first;
-    __builtin_prefetch(view.places + search.word);
+    prefetch(view.places + search.word);
   }
   constexpr std::int32_t kAtGuide = -1;
   for (NgramSearch& search : searches) {
     if (search.count <= NgramGuides::kFewEntries) continue;
     search.first = view.guide_for(search.first, search.first + search.count, search.word);
     search.count = kAtGuide;
-    __builtin_prefetch(view.guides + search.first);
+    prefetch(view.guides + search.first);
   }
   for (NgramSearch& search : searches) {
     if (search.count == kAtGuide) {
       search.count = view.guides[search.first + 1] - view.guides[search.first];
       search.first = view.guides[search.first];
     }
-    __builtin_prefetch(view.entries + search.first);
-    __builtin_prefetch(view.entries + search.first + search.count);
+    prefetch(view.entries + search.first);
+    prefetch(view.entries + search.first + search.count);
   }
   narrow_all(view.entries, searches);
 }

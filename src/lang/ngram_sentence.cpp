@@ -42,6 +42,8 @@ void append_words(std::string& text, std::span<const std::string> words,
 }
 
 std::span<const std::string_view> SentenceSplitter::words_of(std::string_view text) {
+  // Python leaves a file's byte order mark in its first line.
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   while (!text.empty() && is_line_end(text.back())) text.remove_suffix(1);
   if (text.find('\n') != std::string_view::npos || text.find('\r') != std::string_view::npos) {
     one_line_ = text;

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "core/hash_index.h"
+#include "core/prefetch.h"
 #include "core/task.h"
 #include "lang/ngram_view.h"
 
@@ -45,7 +46,7 @@ struct WordTable {
   /// `word` must not be empty.
   PATHSUM_INLINE WordId find(std::string_view word) const { return slots[probe(word)].id; }
   PATHSUM_INLINE void prefetch(std::string_view word) const {
-    __builtin_prefetch(&slots[home_of(key_of(word))]);
+    detail::prefetch(&slots[home_of(key_of(word))]);
   }
 
   /// The word's slot, or the empty one where it would go.

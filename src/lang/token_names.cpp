@@ -106,9 +106,10 @@ Label choose_blank(std::vector<std::string>& symbols, std::optional<std::int64_t
     call.fail("blank is ", *given, ", but there are ", size, " tokens");
   }
   if (index == size) symbols.emplace_back(kAddedBlank);
-  // 0 is the default, so it may not be meant.
-  if (index == 0 && named.sureness >= BlankName::padding && !is_special_name(symbols[0])) {
-    call.warn(message("the blank is ", described(symbols, 0), ", though ",
+  // 0 is the default, so it takes less to doubt it.
+  const bool is_doubtful = index == 0 ? named.sureness >= BlankName::padding : is_named;
+  if (is_doubtful && !is_special_name(symbols[index])) {
+    call.warn(message("the blank is ", described(symbols, index), ", though ",
                       described(symbols, named.ids[0]),
                       ", is named as one; did you mean blank=", named.ids[0], "?"));
   }

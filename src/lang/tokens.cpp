@@ -21,6 +21,14 @@ void check_symbols(const std::vector<std::string>& symbols, const Call& call) {
   if (std::ssize(symbols) > kMostTokens) {
     call.fail<LimitError>("there can be at most ", kMostTokens, " tokens");
   }
+  const auto is_line = [](const std::string& symbol) {
+    return symbol.size() > 1 && (symbol.ends_with('\n') || symbol.ends_with('\r'));
+  };
+  if (2 * std::ranges::count_if(symbols, is_line) > std::ssize(symbols)) {
+    call.fail("most symbols have a line end, as ",
+              in_quotes(*std::ranges::find_if(symbols, is_line)),
+              " has; strip them, or give the file's path to Tokens.read");
+  }
   std::unordered_map<std::string_view, std::size_t> ids;
   for (std::size_t id = 0; id < symbols.size(); ++id) {
     const std::string& symbol = symbols[id];

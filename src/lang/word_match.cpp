@@ -45,7 +45,7 @@ std::string advice_on(const Symbols& vocabulary, std::string_view holder) {
   for (const auto& [id, symbol] : vocabulary.entries()) {
     if (!is_marker(symbol)) held.add(symbol);
   }
-  return message(holder, " has ", held.count, " (", listed(held.examples, held.count),
+  return message("in ", holder, " there are ", held.count, " (", listed(held.examples, held.count),
                  "). Check that both are of one language and one kind of unit (words, pieces or "
                  "phones), or give a model of just those words");
 }
@@ -99,13 +99,16 @@ Buffer<Label> match_words(std::span<const std::string_view> words, const Symbols
 
 void LostWords::add(std::string_view word) {
   ++count;
-  if (examples.size() < kMostExamples) examples.emplace_back(word);
+  if (examples.size() < kMostExamples && std::ranges::find(examples, word) == examples.end()) {
+    examples.emplace_back(word);
+  }
 }
 
 void report_lost_words(const LostWords& lost, std::string_view fate, std::string_view advice,
                        const Task& task) {
   if (lost.count == 0) return;
-  const std::string summary = message(lost.count, " of the ", lost.total, " words ", fate);
+  const std::string summary =
+      message(lost.count, " of the ", lost.total, " ", lost.unit, " ", fate);
   const std::string examples = listed(lost.examples, lost.count);
   if (2 * lost.count > lost.total) {
     task.fail(summary, ", even with letter case ignored (", examples, "); ", advice);

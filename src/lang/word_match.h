@@ -37,6 +37,7 @@ struct LostWords {
   std::int64_t total = 0;
   std::int64_t count = 0;
   std::vector<std::string> examples = {};
+  const char* unit = "words";  ///< what is counted
 
   void add(std::string_view word);
 };

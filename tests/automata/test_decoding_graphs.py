@@ -1,6 +1,8 @@
 import itertools
 import math
+import multiprocessing
 import random
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
@@ -202,6 +204,59 @@ def test_k2s_inputs_give_what_openfst_does():
             assert " ".join(map(graph.output_symbols.symbol, words)) == text
 
 
+def k2s_hlg(path):
+    """With each arc's index as its output, and the word ids of each arc."""
+    torch = pytest.importorskip("torch")
+
+    class Ragged:
+        def __setstate__(self, state):
+            splits, _, values = state
+            self.rows = np.split(values.numpy(), splits.numpy()[1:-1])
+
+    with torch.serialization.safe_globals([(Ragged, "_k2.ragged.RaggedTensor")]):
+        saved = torch.load(path, weights_only=True)
+    arcs = saved["arcs"].numpy()
+    outputs = np.where(arcs[:, 2] == pathsum.FINAL, pathsum.FINAL, np.arange(len(arcs)))
+    fsa = Fsa(np.column_stack([arcs[:, :3], outputs, arcs[:, 3].view(np.float32)]))
+    return fsa, saved["aux_labels"].rows
+
+
+def test_hlg_decodes_as_k2s_does():
+    folder = shared_data("k2")
+    peer, arc_words = k2s_hlg(folder / "HLG.pt")
+    tokens = Tokens.read(folder / "tokens.txt")
+    lexicon = Lexicon.read(folder / "lexicon.txt", tokens)
+    hlg = build_hlg(lexicon, NgramLm.read(shared_data("lm/samples/pocketsphinx/turtle.lm")))
+    random_source = np.random.default_rng(0)
+    bar = tokens.index("|")
+    for _ in range(20):
+        text = " ".join(random_source.choice(list(lexicon), 3))
+        favoured = [
+            column
+            for token in tokens.spell(text)
+            for column in [token] * random_source.integers(1, 3) + [tokens.blank]
+        ]
+        scores = random_source.normal(-6, 2, (len(favoured), len(tokens)))
+        scores[np.arange(len(favoured)), favoured] = 0
+        # k2's graph takes one separator after each word, where ours takes any number.
+        scores[np.not_equal(favoured, bar), bar] = -np.inf
+        arcs = [(at, at + 1, column, score) for (at, column), score in np.ndenumerate(scores)]
+        frames = Fsa([*arcs, (len(scores), len(scores) + 1, bar, 0)], finals=[len(scores) + 1])
+        [ours], [theirs] = (
+            pathsum.list_paths(pathsum.shortest_paths(pathsum.compose(frames, graph)))
+            for graph in (hlg, peer)
+        )
+        assert ours.score == pytest.approx(theirs.score, abs=2e-3)
+        assert list(ours.outputs) == [word for arc in theirs.outputs for word in arc_words[arc]]
+
+
+def test_the_parts_work_in_a_spawned_process():
+    tokens = Tokens("_|ab")
+    parts = Lexicon.spell(["ab", "b"], tokens), NgramLm.estimate(["ab b", "b"], 2)
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        assert pool.submit(build_hlg, *parts).result() == build_hlg(*parts)
+
+
 def test_words_match_across_case_and_form_and_the_rest_draw_one_summary():
     tokens = Tokens("_abc|")
     lexicon = Lexicon({"éa": "a", "ЯД": "b", "us": "c", "<UNK>": "a b", "spare": "a a"}, tokens)
@@ -211,7 +266,7 @@ def test_words_match_across_case_and_form_and_the_rest_draw_one_summary():
     assert len(caught) == 1
     assert set(lg.outputs[lg.outputs > 0]) == {1, 2, 3, 4}
     assert (lg.output_symbols, list(lg.input_symbols)) == (lexicon.words, tokens.symbols)
-    with pytest.raises(ValueError, match=r"not in the lexicon.*'x'.*the lexicon has 4"):
+    with pytest.raises(ValueError, match=r"not in the lexicon.*'x'.*in the lexicon there are 4"):
         build_hlg(lexicon, NgramLm.estimate([["x", "y", "us"]], 1))
     with pytest.raises(ValueError, match="cannot be spelled"):
         build_hlg(tokens, lm)

@@ -10,8 +10,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from automata_truth import shared_data
 
-from pathsum import Fsa, LimitError, Symbols
+from pathsum import Fsa, Lexicon, LimitError, NgramLm, Symbols, Tokens
 
 TEXT = "a\t0\né\t1\n"
 TABLE = Symbols(["a", "é"])
@@ -138,3 +139,40 @@ def test_a_pipe(format, tmp_path):
         read = pool.submit(Fsa.read, tmp_path / "pipe")
         fsa.write(tmp_path / "pipe", format=format)
         assert read.result() == fsa
+
+
+READERS = {
+    "Fsa.read": Fsa.read,
+    "NgramLm.read": NgramLm.read,
+    "Symbols.read": Symbols.read,
+    "Tokens.read": Tokens.read,
+    "Lexicon.read": lambda path: Lexicon.read(path, Tokens("_ab")),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "right_reader"),
+    [
+        ("a.fst", "Fsa.read"),
+        ("a.fsa", "Fsa.read"),
+        ("a.arpa.gz", "NgramLm.read"),
+        ("lm/samples/pocketsphinx/turtle.lm", "NgramLm.read"),
+        ("lexicon/bpe500/bpe.model", "Tokens.read"),
+        ("k2/HLG.pt", "torch.load"),
+    ],
+)
+def test_another_readers_file_is_named(name, right_reader, tmp_path):
+    path = shared_data(name) if "/" in name else tmp_path / name
+    if "/" not in name:
+        lm = NgramLm.estimate(["a b"], 2)
+        (lm if "arpa" in name else lm.to_fsa()).write(path)
+    for reader in READERS.keys() - {right_reader}:
+        with pytest.raises(ValueError, match=f"{reader}: .*: this is .*{right_reader}"):
+            READERS[reader](path)
+
+
+@pytest.mark.parametrize("name", ["a.xz", "a.BZ2", "a.zst", "a.zip"])
+def test_a_name_that_promises_another_compression_is_refused(name, tmp_path):
+    with pytest.raises(ValueError, match="only with gzip"):
+        TABLE.write(tmp_path / name)
+    assert not list(tmp_path.iterdir())

@@ -29,6 +29,7 @@ def read(tmp_path):
         ";;; # CMUdict\nread  R EH D # past\nread(1)  R IY D\n## letters\n# R is next\nd D IY\n",
         "\ufeffread\tR EH D |\r\n\r\nread\t| R IY D |  \r\nd\tD IY |\r\n",
         "read 1.0 R EH D #1\nread\t1 0.4 1.2 0.8\tR\tIY\tD\n<eps> 2\nd 1e0 0.5 D IY\n",
+        "read R EH D\n\u00a0\n\ufeffread R IY D\nd D IY\n\x1a",
         "read r eh d\nread(2) r iy d\nd d iy\n",
         gzip.compress("read R EH D\nread R IY D\nd D IY".encode("utf-16")),
     ],
@@ -55,6 +56,17 @@ def test_unknown_tokens_draw_one_summary(read):
     with pytest.warns(PathsumWarning, match="2 of the 5 .*'7' on line 2.*'b', 'c'") as caught:
         lexicon = read("a D\nb 7 D\nc d D\nd R\ne 2")
     assert (list(lexicon), len(caught)) == (["a", "d", "e"], 1)
+
+
+def test_a_dropped_pronunciation_is_not_called_a_word(read):
+    with pytest.warns(PathsumWarning, match="2 of the 5 pronunciations"):
+        assert list(read("a D\na X\na Y\nb R\nc R")) == ["a", "b", "c"]
+
+
+def test_a_phrase_before_a_tab_draws_a_warning(read):
+    with pytest.warns(PathsumWarning, match="1 line has more before it.*'vitamin D' on line 2"):
+        read("red\tR EH D\nvitamin D\tD IY\nd \tD IY")
+    assert read("d 0.5\tD\nr 1.0\tR\ne EH\t# a comment\n")["d"] == {("D",): 0.5}
 
 
 def test_stress_is_dropped_if_the_tokens_have_none(read):
@@ -153,6 +165,13 @@ def test_spelling():
         Lexicon.spell(["a", "x", "y"], tokens)
     with pytest.raises(TypeError, match="list of words"):
         Lexicon.spell("ab", tokens)
+
+
+def test_a_set_gives_no_chance_order():
+    words = ["a" * length for length in range(1, 20)]
+    assert list(Lexicon.spell(set(words), Tokens("_a"))) == words
+    with pytest.raises(TypeError, match="in order"):
+        Lexicon({"red": {"R", "EH", "D"}}, PHONES)
 
 
 def test_pickles_of_each_version():

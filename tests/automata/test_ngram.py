@@ -12,7 +12,17 @@ import pytest
 from automata_truth import score_of, shared_data
 from ngram_truth import arpa_text, random_ngrams, sentences_for, true_score
 
-from pathsum import EPSILON, FINAL, Fsa, LimitError, NgramLm, PathsumWarning, Symbols, Tokens
+from pathsum import (
+    EPSILON,
+    FINAL,
+    Fsa,
+    Lexicon,
+    LimitError,
+    NgramLm,
+    PathsumWarning,
+    Symbols,
+    Tokens,
+)
 
 TEXT = ["the cat sat", "the dog sat down", "a cat", "the café"]
 
@@ -184,6 +194,43 @@ def test_symbols_choose_the_labels(symbols):
     fsa = lm.to_fsa(symbols, backoff="exact")
     assert set(fsa.labels.tolist()) == {FINAL, 0, 3, 4}
     assert follow(fsa, [[3, 4, 0, 0]]) == pytest.approx([lm.score(list("a bb"))])
+
+
+def test_a_table_may_be_a_file_or_a_lexicon(tmp_path):
+    lm = NgramLm.estimate(["ab a"], 2)
+    lexicon = Lexicon.spell(["a", "ab"], Tokens("_ab"))
+    path = tmp_path / "words.txt"
+    lexicon.words.write(path)
+    expected = lm.to_fsa({"a": 1, "ab": 2})
+    assert lm.to_fsa(lexicon) == lm.to_fsa(path) == lm.to_fsa(str(path)) == expected
+    assert expected.with_symbols(str(path)).input_symbols == lexicon.words
+    for wrong in ({"a", "ab"}, 3):
+        with pytest.raises(TypeError, match="must list the symbols in order"):
+            lm.to_fsa(wrong)
+
+
+def test_no_word_is_read_as_the_blank():
+    tokens = Tokens("ab-", blank=2)
+    with pytest.warns(PathsumWarning, match="dropped: '-'"):
+        fsa = NgramLm.estimate([list("a-b")], 2).to_fsa(tokens)
+    assert {0, 1} == {label for label in fsa.labels if label >= 0}
+    assert list(fsa.input_symbols) == tokens.symbols
+
+
+def test_a_byte_order_mark_is_no_part_of_a_word():
+    lm = NgramLm.estimate(["a b", "\ufeffb"], 2)
+    assert lm.words == NgramLm.estimate(["a b", "b"], 2).words
+    assert lm.score_many(["\ufeffa b\r\n"])[0] == lm.score("a b")
+
+
+def test_a_set_is_no_sentence(lm):
+    with pytest.raises(TypeError, match="of type set"):
+        lm.score({"a", "b"})
+
+
+def test_a_lone_surrogate_is_no_word(lm):
+    assert "\udce9" not in lm
+    assert "\udce9" not in Symbols(["a"])
 
 
 def test_words_that_the_symbols_lack(lm):

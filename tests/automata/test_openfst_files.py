@@ -293,7 +293,9 @@ def test_an_embedded_table_that_is_not_utf8_can_be_replaced(tmp_path):
 @pytest.mark.parametrize("format", ["vector", "const"])
 def test_a_cut_or_changed_binary(format, tmp_path):
     path = tmp_path / "a.fst"
-    random_fsa(0, arcs=6, transducer=True).with_symbols("abcd", "wxyz").write(path, format=format)
+    random_fsa(0, arcs=6, transducer=True).with_symbols(list("abcd"), list("wxyz")).write(
+        path, format=format
+    )
     whole = path.read_bytes()
     for size in range(len(whole)):
         path.write_bytes(whole[:size])

@@ -43,7 +43,7 @@ def test_nothing_is_lost(name, tmp_path):
         batch,
         batch[0],
         batch[2],
-        random_fsa(0).with_symbols("abcd"),
+        random_fsa(0).with_symbols(list("abcd")),
     ):
         fsa.write(tmp_path / name)
         assert Fsa.read(tmp_path / name) == fsa

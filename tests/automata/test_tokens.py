@@ -48,6 +48,7 @@ def test_lookup():
         "<blk>\na\nb\n|".encode("utf-16"),
         gzip.compress(b"<blk>\na\nb\n|"),
         json.dumps(LETTERS),
+        gzip.compress(json.dumps(LETTERS).encode()),
         json.dumps(LETTERS, indent=2).encode("utf-16"),
         json.dumps({"a": 1, "<blk>": 0, "b": 2, "|": 3}).encode("utf-8-sig"),
         json.dumps(dict(enumerate(LETTERS))),
@@ -63,6 +64,10 @@ def test_each_form_gives_the_same_tokens(read, contents):
     [
         (" ab", -1, [" ", "a", "b", "<blank>"], 3),
         ("é€ \n", 3, ["é", "€", " ", "<blank>"], 3),
+        ("# the letters\n-ab\n", 0, ["-", "a", "b"], 0),
+        ("#& ab\n", -1, ["#", "&", " ", "a", "b", "<blank>"], 5),
+        ("# a comment\n \n\\#\n# another one\n", -1, [" ", "#", "<blank>"], 2),
+        (",\n;\n<blk>\n", None, [",", ";", "<blk>"], 2),
         ("-ab", 0, ["-", "a", "b"], 0),
         ("a\nb\n \n", -1, ["a", "b", " ", "<blank>"], 3),
         ("a\n<blank>\n", -1, ["a", "<blank>"], 1),
@@ -103,7 +108,11 @@ def test_columns_and_blank(read, contents, blank, symbols, index):
         ('["a", "b"]', {}, "no token is named as the blank"),
         ('{"a": 0, "b": 2}', {}, "no token has id 1"),
         ('{"model": {}}', {}, "unknown layout"),
-        (gzip.compress(b'["a", "b"]'), {}, "this is JSON"),
+        ('{"0": "a", "1": "b", "2": "b"}', {}, "tokens 1 and 2 are both 'b'"),
+        (gzip.compress(json.dumps(list(map(str, range(999)))).encode())[:-9], {}, "cut short"),
+        ("<blk>,0\na,1\nb,2\n", {"blank": 0}, "line 1: '<blk>,0' looks like CSV"),
+        ("0;-\n1;a\n", {"blank": -1}, "looks like CSV"),
+        ("['-',\n'a',\n'b']", {"blank": 0}, "looks like CSV"),
     ],
 )
 def test_errors_name_the_file_and_the_cause(read, contents, options, message):
@@ -119,6 +128,21 @@ def test_missing_and_huge_files(read, tmp_path):
         Tokens.read(tmp_path)
     with pytest.raises(LimitError, match="at most 1048576 tokens"):
         read(b"\n" * 3_000_000)
+    with pytest.raises(LimitError, match="at most 1048576 tokens"):
+        read(b"a" * 2_000_000)
+
+
+def test_a_file_given_to_the_constructor():
+    with pytest.raises(ValueError, match=r"for a file, use Tokens\.read"):
+        Tokens("abc.lst")
+    with pytest.raises(ValueError, match=r"line end.*Tokens\.read"):
+        Tokens(io.StringIO("<blk>\na\nb"))
+    assert Tokens(["<blk>", "a", "\n"]).symbols[2] == "\n"
+
+
+def test_an_index_that_counts_a_dropped_epsilon_draws_a_warning(read):
+    with pytest.warns(PathsumWarning, match="token 1, 'a'.*did you mean blank=0"):
+        read("<eps> 0\n<blk> 1\na 2\n", blank=1)
 
 
 def test_a_doubtful_blank_draws_a_warning():
@@ -188,6 +212,17 @@ def test_hugging_face_folder(tmp_path, files, size):
     tokens = Tokens.read(model_folder(tmp_path, tokenizer_config=settings, **files))
     assert (tokens.symbols, tokens.blank) == ([*VOCABULARY, *ADDED][:size], 4)
     assert tokens.text([1, 0, 2, *range(3, size), 1]) == "a ba"
+
+
+def test_a_folder_that_names_no_word_delimiter(tmp_path):
+    """As the first wav2vec 2.0 models were saved."""
+    vocabulary = {"<pad>": 0, "<s>": 1, "</s>": 2, "<unk>": 3, "|": 4, "E": 5}
+    config = {"vocab_size": 6, "pad_token_id": 0}
+    model_folder(tmp_path, vocab=vocabulary, tokenizer_config={"pad_token": "<pad>"}, config=config)
+    assert Tokens.read(tmp_path).text([1, 5, 4, 0, 5, 3, 2]) == "E E"
+    assert Tokens.read(tmp_path) == Tokens(vocabulary.keys())
+    with pytest.raises(ValueError, match="give the model's folder"):
+        Tokens.read(tmp_path / "config.json")
 
 
 def test_a_folder_that_names_two_blanks(tmp_path):
@@ -320,6 +355,8 @@ def test_pickles_of_each_version():
         lambda: Tokens("ab", blank="a"),
         lambda: Tokens("ab", separator=1),
         lambda: Tokens("ab").text([0.5]),
+        lambda: Tokens("ab").text(np.array(1)),
+        lambda: Tokens("ab")["a"],
     ],
 )
 def test_wrong_types(call):
