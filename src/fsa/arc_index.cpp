@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "fsa/sorting.h"
+
 namespace pathsum::detail {
 namespace {
 
@@ -73,7 +75,8 @@ void StateIndex::index_sorted_list(const Task& task) {
   for (Place at = count_; at-- > 0;) entries_[--starts_[key_at(at) >> shift_]] = {key_at(at), at};
   if (std::ranges::is_sorted(entries_)) return;
   for (std::int64_t bucket = 0; bucket + 1 < starts_.size(); ++bucket) {
-    std::sort(entries_.data() + starts_[bucket], entries_.data() + starts_[bucket + 1]);
+    stoppable_sort(
+        std::span(entries_.data() + starts_[bucket], entries_.data() + starts_[bucket + 1]), task);
   }
 }
 

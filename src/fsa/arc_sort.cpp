@@ -1,9 +1,8 @@
 // Sorting each state's arcs, in O(arcs × log of the most arcs at a state).
-#include <algorithm>
-
 #include "fsa/label_order.h"
 #include "fsa/operation.h"
 #include "fsa/side.h"
+#include "fsa/sorting.h"
 #include "pathsum/algebra.h"
 
 namespace pathsum {
@@ -28,12 +27,7 @@ Draft with_sorted_arcs(const Graph& graph, Side side, const Task& task, Tracing 
       const std::uint64_t label = rank_of(label_on(side, graph, arc), graph.epsilon);
       ranks.push_back({label << 32 | static_cast<std::uint32_t>(graph.arcs[arc].destination), arc});
     }
-    if (!std::ranges::is_sorted(ranks)) {
-      std::ranges::sort(ranks, [&](const Ranked& a, const Ranked& b) {
-        task.advance(2);
-        return a < b;
-      });
-    }
+    stoppable_sort(ranks, task);
     for (const Ranked& ranked : ranks) {
       draft.add(graph.arcs[ranked.arc], graph.output(ranked.arc));
       draft.origins.add(ranked.arc);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "fsa/sorting.h"
+
 namespace pathsum::detail {
 namespace {
 
@@ -139,8 +141,8 @@ std::int64_t BestPaths::ranked_arc(State state, std::int64_t rank) {
   if (start == kNone) {
     start = ranked_.size();
     for (auto arc = graph_.begin(state); arc < graph_.end(state); ++arc) ranked_.push_back(arc);
-    std::sort(ranked_.begin() + start, ranked_.end(),
-              [&](std::int64_t a, std::int64_t b) { return is_better_arc(a, b); });
+    stoppable_sort(std::span(ranked_.begin() + start, ranked_.end()), task_,
+                   [&](std::int64_t a, std::int64_t b) { return is_better_arc(a, b); });
     task_.advance(50 * (ranked_.size() - start));
   }
   const std::int64_t arc = ranked_[start + rank];

@@ -8,6 +8,7 @@
 #include "fsa/determinize_errors.h"
 #include "fsa/label_order.h"
 #include "fsa/operation.h"
+#include "fsa/sorting.h"
 #include "fsa/subset_tree.h"
 #include "pathsum/optimize.h"
 
@@ -98,7 +99,10 @@ class Determinizer {
   }
 
   void add_waiting_arcs() {
-    for (const WaitingArc& arc : waiting_) add_arc(arc.source, arc.step, arc.hashes);
+    for (const WaitingArc& arc : waiting_) {
+      add_arc(arc.source, arc.step, arc.hashes);
+      task_.advance(10);
+    }
     waiting_.clear();
     waiting_members_.clear();
   }
@@ -136,7 +140,8 @@ class Determinizer {
       const Label label = graph_.arcs[arc].label;
       return rank_of(label == kFinal ? end_label : label, graph_.epsilon);
     };
-    std::ranges::sort(arcs, {}, [&](std::int64_t arc) { return std::pair(label_of(arc), arc); });
+    stoppable_sort(arcs, task_, {},
+                   [&](std::int64_t arc) { return std::pair(label_of(arc), arc); });
     for (const std::int64_t* begin = arcs.begin(); begin != arcs.end();) {
       const std::int64_t* end = std::ranges::upper_bound(begin, std::as_const(arcs).end(),
                                                          label_of(*begin), {}, label_of);

@@ -12,6 +12,7 @@
 #include "fsa/refinement.h"
 #include "fsa/score_resolution.h"
 #include "fsa/semiring.h"
+#include "fsa/sorting.h"
 #include "pathsum/optimize.h"
 
 namespace pathsum {
@@ -172,9 +173,7 @@ class Quotient {
         prefetch(&images_[destination_beyond(graph_, index)]);
         arcs.push_back({key_of(index), arc.score + images_[arc.destination].gain});
       }
-      if (!std::ranges::is_sorted(arcs, {}, &ScoredKey::key)) {
-        std::ranges::sort(arcs, {}, &ScoredKey::key);
-      }
+      stoppable_sort(arcs, task_, {}, &ScoredKey::key);
       for (std::int64_t at = 0; at < arcs.size();) {
         const Key key = arcs[at].key;
         double score = arcs[at++].score;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fsa/label_order.h"
+#include "fsa/sorting.h"
 
 namespace pathsum::detail {
 namespace {
@@ -80,7 +81,7 @@ std::span<const Step> SubsetStepper::steps_from(Subset subset, std::optional<Lab
     work_ += end - begin;
     task_.advance(40 * (end - begin));
   }
-  if (!std::ranges::is_sorted(moves_, {}, &Move::key)) std::ranges::sort(moves_, {}, &Move::key);
+  stoppable_sort(moves_, task_, {}, &Move::key);
 
   members_.clear();
   steps_.clear();
