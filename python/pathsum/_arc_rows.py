@@ -10,6 +10,7 @@ from . import _core
 Finals = Mapping[int, float] | Iterable[int]
 
 _FORMS = "(source, destination, label, score) or (source, destination, label, output, score)"
+_NO_GRADIENT = "Fsa: scores are plain numbers here; for a gradient, give a tensor to with_scores"
 
 
 def _as_table(arcs: Iterable[Sequence[float]]) -> Any:
@@ -20,6 +21,8 @@ def _as_table(arcs: Iterable[Sequence[float]]) -> Any:
         table = np.asarray(arcs if isinstance(arcs, np.ndarray) else list(arcs))
     except ValueError:
         raise ValueError(f"Fsa: the arcs must all be {_FORMS}") from None
+    except RuntimeError as error:  # PyTorch's, for a tensor that requires grad
+        raise TypeError(_NO_GRADIENT) from error
     if table.shape == (0,):
         return np.empty((0, 4))
     if table.dtype.kind not in "iuf":
@@ -42,6 +45,8 @@ def _final_scores(finals: Finals) -> dict[int, float]:
         )
     scores = {}
     for pair in finals.items() if isinstance(finals, Mapping) else ((each, 0) for each in finals):
+        if getattr(pair[1], "requires_grad", False):
+            raise TypeError(_NO_GRADIENT)
         state, score = map(_plain, pair)
         # A mask of booleans would pass for the states 0 and 1.
         if isinstance(state, bool) or not isinstance(state, (int, float)):

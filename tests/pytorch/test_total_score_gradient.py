@@ -173,3 +173,17 @@ def test_torch_func():
     )
     with pytest.raises(NotImplementedError, match=r"use Fsa\.batch"):
         torch.vmap(loop_total)(scores.expand(2, 4))
+
+
+def test_an_arc_that_is_used_very_often_has_an_accurate_gradient():
+    scores = torch.zeros(2, requires_grad=True)
+    loop = Fsa([(0, 0, 1, 0)], [0]).with_scores(scores)
+    (0.1 * total_score(pathsum.compose(loop, pathsum.linear_fsa([1] * 200_000)))).backward()
+    assert scores.grad[0].item() == pytest.approx(20_000, rel=1e-6)
+
+
+def test_a_gradient_is_never_lost_in_the_constructor():
+    score = torch.zeros((), requires_grad=True)
+    for arguments in ([(0, 1, 1, score)], [1]), ([(0, 1, 1, 0)], {1: score}):
+        with pytest.raises(TypeError, match="give a tensor to with_scores"):
+            Fsa(*arguments)

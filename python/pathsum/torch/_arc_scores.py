@@ -47,14 +47,20 @@ def end_to_end(scores: Sequence[Any]) -> Tensor:
     return torch.cat(_as_tensors(scores))
 
 
+def _picked(scores: Tensor, arcs: Any) -> Tensor:
+    """The scores of these arcs, and 0 for arc -1."""
+    padded = torch.nn.functional.pad(scores, (1, 0))
+    places = torch.as_tensor(arcs + 1, device=scores.device)
+    if scores.device.type != "cpu":
+        return padded[places]
+    # On the CPU, the gradient of indexing is a running float32 sum, which the threads race to add
+    # to. That of `index_select` is added up in order.
+    return padded.double().index_select(0, places).to(scores.dtype)
+
+
 def gathered(scores: Sequence[Any], arc_maps: Sequence[Any]) -> Tensor:
     """The sum, over the operands, of the scores that their arc maps name."""
-    terms = [
-        # Index -1 finds the zero.
-        torch.nn.functional.pad(each, (0, 1))[torch.tensor(arcs, device=each.device)]
-        for each, arcs in zip(_as_tensors(scores), arc_maps, strict=True)
-    ]
-    return functools.reduce(torch.add, terms)
+    return functools.reduce(torch.add, map(_picked, _as_tensors(scores), arc_maps))
 
 
 def shifted_to(values: Any, scores: Tensor) -> Tensor:
