@@ -5,6 +5,7 @@ from typing import Literal
 
 from . import _core
 from ._arguments import choice, integer
+from ._errors import LimitError
 from ._fsa import Fsa, checked
 from ._operation import apply
 
@@ -173,7 +174,11 @@ def replace(
             raise ValueError(f"replace: a part has label {label}, but labels are 0 to 2**31 - 1")
         if checked("replace", f"the part for label {label}", part).is_batch:
             raise ValueError(f"replace: the part for label {label} is a batch; give one automaton")
-    batch = Fsa.batch(parts.values(), memory_limit=memory_limit, threads=threads)
+    try:
+        batch = Fsa.batch(parts.values(), memory_limit=memory_limit, threads=threads)
+    except (ValueError, LimitError) as error:
+        cause = str(error).removeprefix("Fsa.batch: ")
+        raise type(error)(f"replace: in joining the parts, {cause}") from None
     return apply(
         _core.replace,
         [a, batch],

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ._arguments import integer
+
 
 @dataclass(frozen=True, eq=False)
 class RaggedArcMap:
@@ -22,7 +24,10 @@ class RaggedArcMap:
         return len(self.offsets) - 1
 
     def __getitem__(self, arc: int) -> NDArray[np.int64]:
-        row = range(len(self))[arc]
+        row = integer("RaggedArcMap: the index", arc)
+        if not -len(self) <= row < len(self):
+            raise IndexError(f"RaggedArcMap: there is no arc {row} among {len(self)}")
+        row %= len(self)
         return self.arcs[self.offsets[row] : self.offsets[row + 1]]
 
     def __iter__(self) -> Iterator[NDArray[np.int64]]:

@@ -27,7 +27,7 @@ def apply(
 ) -> Fsa:
     """Calls `algorithm(*operands, *arguments, wants_maps, resources)`."""
     name = algorithm.__name__
-    tensors = [checked(name, "an operand", operand)._tensor for operand in operands]
+    tensors = [checked(name, *named)._tensor for named in zip("ab", operands, strict=False)]
     has_tensors = any(tensor is not None for tensor in tensors)
     if has_tensors:
         from .torch import _arc_scores

@@ -309,3 +309,18 @@ def test_results_stay_on_the_gpu(operation, gpu_backend):
     result = operation(a.to("cuda"), b.to("cuda"))[0]
     assert result.device == "cuda:0"
     assert result == operation(a, b)[0]
+
+
+def test_errors_name_the_function_and_the_operand():
+    with pytest.raises(TypeError, match="union: b is a list"):
+        union(Fsa(), [])
+    parts = {1: Fsa().with_symbols(["a"]), 2: Fsa().with_symbols(["b"])}
+    with pytest.raises(ValueError, match=r"^replace: .* 0 is 'a' and 'b'"):
+        replace(Fsa(), parts)
+
+
+def test_sums_of_scores_beyond_float32():
+    low, high = (Fsa([(0, 1, 1, score)], [1]) for score in (-3e38, 3e38))
+    assert pathsum.compose(low, low) == Fsa()
+    with pytest.raises(ValueError, match="a score is too large for float32"):
+        pathsum.compose(high, high)

@@ -57,3 +57,12 @@ def test_a_gradient_is_refused(optimize):
     fsa = Fsa([(0, 1, 1, 0)], [1]).with_scores(torch.zeros(2, requires_grad=True))
     with pytest.raises(ValueError, match=optimize.__name__):
         optimize(fsa)
+
+
+def test_indexing_the_arc_map(optimize):
+    rows = optimize(Fsa([(0, 1, 1, 0)], [1]), arc_maps=True).arc_maps[0]
+    assert rows[-1].tolist() == rows[np.int64(1)].tolist() == [1]
+    with pytest.raises(IndexError, match="there is no arc 2 among 2"):
+        rows[2]
+    with pytest.raises(TypeError, match="must be an integer"):
+        rows[:1]
