@@ -62,6 +62,8 @@ std::string content_suffix_of(const std::filesystem::path& path);
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 inline constexpr std::size_t kMostLineBytes = 64 << 20;
+/// Readers list a line's fields outside the budget. The longest n-gram has about a million.
+inline constexpr std::size_t kMostLineFields = 1 << 20;
 
 /// The lines of a text file as valid UTF-8 with no NUL, without their ends (LF, CRLF or CR) or a
 /// byte order mark. After such a mark, the file may be UTF-16 or UTF-32. It advances the task.

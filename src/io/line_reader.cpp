@@ -72,6 +72,18 @@ struct Survey {
   }
 };
 
+bool has_too_many_fields(std::string_view line) {
+  if (line.size() <= 2 * kMostLineFields) return false;
+  std::size_t fields = 0;
+  bool was_in_field = false;
+  for (const char byte : line) {
+    const bool is_in_field = byte != ' ' && byte != '\t';
+    if (is_in_field && !was_in_field && ++fields > kMostLineFields) return true;
+    was_in_field = is_in_field;
+  }
+  return false;
+}
+
 }  // namespace
 
 struct LineReader::Lines {
@@ -160,6 +172,10 @@ std::optional<std::string_view> LineReader::next() {
   }
   if (end > kMostLineBytes) {
     fail<LimitError>("a line can have at most ", kMostLineBytes, " bytes; is this the right file?");
+  }
+  if (has_too_many_fields(line)) {
+    fail<LimitError>("a line can have at most ", kMostLineFields,
+                     " fields; is this the right file?");
   }
   if (lines.survey.needs_checking && !is_utf8(line)) {
     fail(in_quotes(line),

@@ -176,3 +176,10 @@ def test_a_name_that_promises_another_compression_is_refused(name, tmp_path):
     with pytest.raises(ValueError, match="only with gzip"):
         TABLE.write(tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_line_of_endless_fields_is_refused(reader, tmp_path):
+    (tmp_path / "one line").write_bytes(b"0 " * (2**20 + 1))
+    with pytest.raises(LimitError, match="line 1: a line can have at most 1048576 fields"):
+        READERS[reader](tmp_path / "one line")
