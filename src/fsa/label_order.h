@@ -2,20 +2,23 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "pathsum/fsa.h"
 
 namespace pathsum::detail {
 
+inline constexpr std::uint32_t kFinalRank = std::numeric_limits<std::uint32_t>::max();
+
 /// Epsilon is first, as it is to OpenFst, which calls it 0. Then come the labels, and kFinal last.
 inline std::uint32_t rank_of(Label label, Label epsilon) {
   if (label == epsilon) return 0;
-  return static_cast<std::uint32_t>(label) + (label == kFinal ? 0 : 1);
+  return label == kFinal ? kFinalRank : static_cast<std::uint32_t>(label) + 1;
 }
 
 /// Not for epsilon's rank.
 inline Label label_of_rank(std::uint32_t rank) {
-  return static_cast<Label>(rank) == kFinal ? kFinal : static_cast<Label>(rank - 1);
+  return rank == kFinalRank ? kFinal : static_cast<Label>(rank - 1);
 }
 
 }  // namespace pathsum::detail
