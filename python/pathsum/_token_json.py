@@ -159,6 +159,8 @@ class _ModelFolder:
         ids, specials, scores = _vocabulary(self._main_vocabulary(), self._place)
         added = self._settings.get("added_tokens_decoder") or {}
         later = self._optional("added_tokens.json")
+        if not all(map(str.isdecimal, added)):
+            raise ValueError(f"{self._place}: the keys of added_tokens_decoder must be ids")
         later |= {token["content"]: int(id) for id, token in added.items()}
         # The vocabulary is what the model was trained on, so it wins where the files differ.
         ids |= {name: id for name, id in later.items() if name not in ids and id >= len(ids)}

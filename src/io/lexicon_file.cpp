@@ -133,7 +133,7 @@ class LexiconFile {
   }
 
   void note_first_tab(std::string_view word, Fields names) {
-    const std::string_view start(word.data(), names.back().data());
+    const std::string_view start(word.begin(), names.back().begin());
     const std::size_t tab = start.find('\t');
     if (tab == std::string_view::npos) return;
     if (&start[tab] < names.front().data()) {

@@ -225,6 +225,12 @@ def test_a_folder_that_names_no_word_delimiter(tmp_path):
         Tokens.read(tmp_path / "config.json")
 
 
+def test_a_folder_whose_added_tokens_have_no_ids(tmp_path):
+    settings = {"added_tokens_decoder": {"x": {"content": "<s>"}}}
+    with pytest.raises(ValueError, match=r"Tokens\.read: .*added_tokens_decoder must be ids"):
+        Tokens.read(model_folder(tmp_path, vocab=VOCABULARY, tokenizer_config=settings))
+
+
 def test_a_folder_that_names_two_blanks(tmp_path):
     model_folder(tmp_path, vocab=VOCABULARY, tokenizer_config=SETTINGS, config={"pad_token_id": 3})
     with pytest.warns(PathsumWarning, match="pad_token_id 3"):
