@@ -35,12 +35,31 @@ InputEpsilons::InputEpsilons(const Graph& graph, Semiring semiring, LabelStrings
   delays_ = task.buffer<LabelString>(kWhat, graph.num_states, kUnreached);
 }
 
-Member InputEpsilons::past_chain(Member member) const {
-  while (graph_.arcs_of(member.state).size() == 1 && whole_.arcs_of(member.state).size() == 1) {
+Member InputEpsilons::past_chain(Member member) {
+  constexpr std::int64_t kLongChain = 32;
+  for (std::int64_t steps = 0; is_in_chain(member.state); ++steps) {
+    if (steps == kLongChain && shortcuts_.empty()) find_shortcuts();
     member = moved(member, graph_, graph_.begin(member.state), strings_);
+    if (!shortcuts_.empty()) {
+      member.residual += shortcuts_[member.state].score;
+      member.state = shortcuts_[member.state].end;
+    }
     task_.advance(10);
   }
   return member;
+}
+
+void InputEpsilons::find_shortcuts() {
+  shortcuts_ = task_.buffer<Shortcut>(kWhat, graph_.num_states);
+  for (State state = 0; state < graph_.num_states; ++state) shortcuts_[state].end = state;
+  for (std::int64_t at = components_.states.size() - 1; at >= 0; --at) {
+    const State state = components_.states[at];
+    task_.advance(10);
+    if (!is_in_chain(state) || graph_.output(graph_.begin(state)) != graph_.epsilon) continue;
+    const Arc& arc = graph_.arcs_of(state).front();
+    const Shortcut rest = shortcuts_[arc.destination];
+    shortcuts_[state] = {rest.end, arc.score + rest.score};
+  }
 }
 
 Member InputEpsilons::take_next() {

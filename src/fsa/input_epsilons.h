@@ -29,11 +29,21 @@ class InputEpsilons {
 
   /// Moves on while the state's only arc is an epsilon. The many states that end a word and return
   /// to the start then make one subset between them.
-  Member past_chain(Member member) const;
+  Member past_chain(Member member);
 
  private:
   static constexpr LabelString kUnreached = std::numeric_limits<LabelString>::min();
 
+  /// Along a chain, as far as it writes nothing.
+  struct Shortcut {
+    State end;
+    double score;
+  };
+
+  bool is_in_chain(State state) const {
+    return graph_.arcs_of(state).size() == 1 && whole_.arcs_of(state).size() == 1;
+  }
+  void find_shortcuts();
   State component_of(const Member& member) const { return components_.of_state[member.state]; }
   auto is_later() const {
     return [this](const Member& a, const Member& b) { return component_of(a) > component_of(b); };
@@ -55,6 +65,8 @@ class InputEpsilons {
   /// For each state, while its cyclic component is being closed.
   Buffer<double> scores_;
   Buffer<LabelString> delays_;
+  /// For each state, once a long chain has been met, since many arcs may lead into it.
+  Buffer<Shortcut> shortcuts_;
 };
 
 }  // namespace pathsum::detail

@@ -351,3 +351,16 @@ def test_ctrl_c_stops_it():
     with pytest.raises(KeyboardInterrupt):
         determinize(fsa)
     signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.parametrize("length", [100, 200_000])
+def test_many_arcs_into_one_long_chain_of_epsilons(length):
+    """Label n enters the chain at state n, and the chain writes 7 on leaving state 60."""
+    states = np.arange(1, length + 1)
+    entries = np.broadcast_arrays(0, states, states, EPSILON, 0)
+    chain = np.broadcast_arrays(states, states + 1, EPSILON, np.where(states == 60, 7, EPSILON), -1)
+    rows = np.concatenate([np.column_stack(entries), np.column_stack(chain)])
+    result = determinize(Fsa(rows, [length + 1]))
+    assert result.labels.tolist() == [*states, FINAL]
+    assert np.array_equal(result.scores[:-1], states - length - 1)
+    assert np.array_equal(result.outputs[:-1] == 7, states <= 60)
