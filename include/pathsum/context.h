@@ -21,11 +21,12 @@ using Allocator = std::function<std::shared_ptr<void>(std::size_t bytes, Device 
 struct Context {
   /// The most threads to use, the caller's included; 0 means every core the process may run on.
   int threads = 0;
-  /// Bytes of working memory, on the device where the call works; inputs and outputs aside.
+  /// Bytes of working memory, on the device where the call works. Inputs and the caller's own
+  /// arrays do not count, but an automaton or a model does while it is being made.
   std::int64_t memory_limit = kDefaultMemoryLimit;
   /// The `cudaStream_t` for GPU work; null means the default stream.
   void* stream = nullptr;
-  /// Empty means the heap on the host and `cudaMallocAsync` on a GPU.
+  /// For the losses. Empty means the heap on the host and `cudaMallocAsync` on a GPU.
   Allocator allocator = {};
   /// A request makes work on the host throw `Cancelled` promptly.
   std::stop_token stop = {};
