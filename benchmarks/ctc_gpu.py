@@ -5,9 +5,7 @@ has finished, so it includes Python, which cuDNN's bare call mostly escapes.
 """
 
 import math
-import re
 from collections import Counter
-from collections.abc import Callable
 
 import torch
 from ctc_workloads import KINDS, SHAPES, Step, Workload, median_ms
@@ -19,7 +17,7 @@ REPEATS = 20
 
 
 def kernel_ms(step: Step) -> Counter[str]:
-    with profile(activities=[ProfilerActivity.CUDA], acc_events=True) as profiler:
+    with profile(activities=[ProfilerActivity.CUDA]) as profiler:
         for _ in range(REPEATS):
             step()
         torch.cuda.synchronize()
@@ -56,46 +54,53 @@ def cudnn_steps(workload: Workload, notes: set[str]) -> list[Step]:
     return steps
 
 
-class Contest:
-    """One workload's steps, whose results have been checked."""
-
-    def __init__(self, shape: str, kind: str, notes: set[str]) -> None:
+def compare(kind: str) -> None:
+    print_header(
+        f"{kind}, in ms",
+        *(
+            "shape",
+            "clock",
+            "pathsum",
+            "PyTorch",
+            "ratio",
+            "pathsum from logits",
+            "cuDNN",
+            "ratio",
+            "pathsum's error",
+        ),
+    )
+    notes: set[str] = set()
+    for shape in SHAPES:
         workload = Workload.make(shape, kind, "cuda")
-        self.steps = workload.ours(), workload.ours(from_logits=True), workload.pytorch()
-        self.error = max(workload.errors(self.steps)[:2])
-        self.cudnn = cudnn_steps(workload, notes)
-
-    def cells(self, clock: Callable[[Step], float]) -> list[str]:
-        ours, from_logits, pytorch = map(clock, self.steps)
-        cudnn = min(map(clock, self.cudnn), default=math.nan)
-        return [
-            *(f"{ours:.3f}", f"{pytorch:.3f}", f"{pytorch / ours:.1f}x"),
-            *(f"{from_logits:.3f}", f"{cudnn:.3f}", f"{cudnn / from_logits:.1f}x"),
-            f"{self.error:.0e}",
-        ]
+        steps = workload.ours(), workload.ours(from_logits=True), workload.pytorch()
+        error = max(workload.errors(steps)[:2])
+        peers = cudnn_steps(workload, notes)
+        for name, clock in (("GPU", gpu_ms), ("wall", wall_ms)):
+            ours, from_logits, pytorch = map(clock, steps)
+            cudnn = min(map(clock, peers), default=math.nan)
+            print_row(
+                [
+                    *(shape, name, f"{ours:.3f}", f"{pytorch:.3f}", f"{pytorch / ours:.1f}x"),
+                    *(
+                        f"{from_logits:.3f}",
+                        f"{cudnn:.3f}",
+                        f"{cudnn / from_logits:.1f}x",
+                        f"{error:.0e}",
+                    ),
+                ]
+            )
+    print("", *sorted(notes), sep="\n")
 
 
 def main() -> None:
     if not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no GPU.")
     print(f"## CTC on {torch.cuda.get_device_name()}\n\nPyTorch {torch.__version__}")
-    notes: set[str] = set()
-    contests = {(kind, shape): Contest(shape, kind, notes) for kind in KINDS for shape in SHAPES}
-    # Wall time comes first: once the profiler has run, it may slow every launch.
-    for name, clock in (("Wall", wall_ms), ("GPU", gpu_ms)):
-        print_header(
-            f"{name} time, in ms",
-            *("workload", "pathsum", "PyTorch", "ratio"),
-            *("pathsum from logits", "cuDNN", "ratio", "pathsum's error"),
-        )
-        for (kind, shape), contest in contests.items():
-            print_row([f"{shape}, {kind}", *contest.cells(clock)])
-    print("", *sorted(notes), sep="\n")
-
-    print_header("Where pathsum's GPU time goes on bpe", "kernel", "ms")
-    for name, ms in kernel_ms(contests["plain", "bpe"].steps[0]).most_common():
-        ours = re.search(r"run<pathsum::[^A-Z]*(\w+)", name)
-        print_row([f"`{ours[1] if ours else name[:60]}`", f"{ms:.4f}"])
+    for kind in KINDS:
+        compare(kind)
+    print_header("Where pathsum's time goes on bpe", "kernel", "ms")
+    for name, ms in kernel_ms(Workload.make("bpe", device="cuda").ours()).most_common():
+        print_row([f"`{name[-70:]}`", f"{ms:.4f}"])
 
 
 if __name__ == "__main__":

@@ -8,13 +8,6 @@ from torch.utils.dlpack import to_dlpack
 from ._arguments import Resources
 from ._errors import LimitError
 
-# The public way makes an object each time, which costs as much as a kernel's launch.
-_current_stream = getattr(
-    torch._C,
-    "_cuda_getCurrentRawStream",
-    lambda index: torch.cuda.current_stream(index).cuda_stream,
-)
-
 
 def is_on_cuda(tensor: torch.Tensor) -> bool:
     """PyTorch calls AMD's GPUs "cuda" too."""
@@ -45,7 +38,7 @@ def resources_for(scores: torch.Tensor, threads: int, memory_limit: int) -> Reso
                 f"{device}; a lower memory_limit makes the call use less"
             ) from error
 
-    return Resources(1, memory_limit, _current_stream(device.index), allocate)
+    return Resources(1, memory_limit, torch.cuda.current_stream(device).cuda_stream, allocate)
 
 
 class _OutOfMemoryError(LimitError, torch.cuda.OutOfMemoryError):

@@ -9,7 +9,7 @@ from torch import Tensor
 from .. import _core
 from .._errors import warn
 from .._tensors import lend, resources_for
-from ._calls import Function, is_traced, is_transformed, needs_function
+from ._calls import Function, is_traced, needs_function
 
 
 class Settings(NamedTuple):
@@ -179,9 +179,7 @@ class Forward(Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Any) -> tuple[Tensor | None, ...]:
-        # The second Function costs time, and only matters if this pass is itself being recorded.
-        run = Backward.run if torch.is_grad_enabled() or is_transformed() else Backward.forward
-        return *_gradients(ctx, upstream[0], lambda *all_: run(*all_)[0]), None
+        return *_gradients(ctx, upstream[0], lambda *all_: Backward.run(*all_)[0]), None
 
 
 class Backward(Function):

@@ -30,19 +30,8 @@ inline constexpr std::size_t kSharedBytes = 0;
 template <UsesSharedMemory Kernel>
 inline constexpr std::size_t kSharedBytes<Kernel> = sizeof(typename Kernel::Shared);
 
-/// A kernel that mostly waits for memory states `kLeastBlocks`: how many of its blocks a
-/// multiprocessor should have registers for.
 template <class Kernel>
-constexpr int least_blocks() {
-  if constexpr (requires { Kernel::kLeastBlocks; }) {
-    return Kernel::kLeastBlocks;
-  } else {
-    return 1;
-  }
-}
-
-template <class Kernel>
-__global__ void __launch_bounds__(Kernel::kMaxThreads, least_blocks<Kernel>())
+__global__ void __launch_bounds__(Kernel::kMaxThreads, 1)
     run(const __grid_constant__ Kernel kernel) {
   if constexpr (UsesSharedMemory<Kernel>) {
     kernel(*reinterpret_cast<typename Kernel::Shared*>(pathsum_shared_memory));

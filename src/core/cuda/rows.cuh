@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 
 #include "core/cuda/collectives.cuh"
 #include "core/element.h"
@@ -12,7 +11,7 @@
 namespace pathsum::detail::gpu {
 
 /// Loads issued together, before any of them is waited for.
-inline constexpr int kColumnsInFlight = 8;
+inline constexpr int kColumnsInFlight = 4;
 
 /// Calls `visit(first, values)`, where values[i] is column first + i * kWarp, or -inf past the end.
 template <class Element, class Visit>
@@ -29,28 +28,25 @@ PATHSUM_DEVICE void for_lane_columns(const Row<const Element>& row, Visit visit)
   }
 }
 
-/// In one pass, since a long row would have left the cache before a second.
 template <class Element>
 PATHSUM_DEVICE Softmax<RealFor<Element>> warp_softmax(const Row<const Element>& logits) {
   using Real = RealFor<Element>;
-  Real top = std::numeric_limits<Real>::lowest();
+  Real top = -kInfinity<Real>;
+  for_lane_columns(logits, [&](std::int64_t, const Real(&values)[kColumnsInFlight]) {
+    for (const Real value : values) top = max_of(value, top);
+  });
+  top = warp_fold<Max>(top);
   // Compensated, because a float that holds the top term would drop hundreds of small ones.
   Real sum = 0;
   Real excess = 0;
   for_lane_columns(logits, [&](std::int64_t, const Real(&values)[kColumnsInFlight]) {
-    const Real earlier_top = top;
-    for (const Real value : values) top = max_of(value, top);
-    const Real scale = exp_nonpositive(earlier_top - top);
-    sum *= scale;
-    Real terms = -excess * scale;
+    Real terms = -excess;
     for (const Real value : values) terms += exp_nonpositive(value - top);
     const Real next = sum + terms;
     excess = (next - sum) - terms;
     sum = next;
   });
-  const Real row_top = warp_fold<Max>(top);
-  sum = warp_fold<Sum>(sum * exp_nonpositive(top - row_top));
-  return {row_top, sum > 0 ? sum : kNaN<Real>};
+  return {top, warp_fold<Sum>(sum)};
 }
 
 }  // namespace pathsum::detail::gpu

@@ -51,7 +51,6 @@ PATHSUM_DEVICE void compute_emissions(const Work<Real>& work, std::int64_t place
 template <class Real>
 struct Emissions : Stage<Real> {
   static constexpr int kMaxThreads = FrameGrid::kThreads;
-  static constexpr int kLeastBlocks = kIsFloat<Real> ? FrameGrid::kLeastBlocks : 1;
 
   PATHSUM_DEVICE void operator()() const {
     const FrameGrid grid{this->layout.window};

@@ -30,11 +30,11 @@ struct Redo {
       }
       __syncthreads();
       for (int direction = 0; direction < work.visit.directions(); ++direction)
-        sweep(work, direction == 1, shared);
+        sweep(work, direction == 1, false, shared);
       __syncthreads();
       for (int place = gpu::warp_index(); work.visit.keeps && place < layout.window;
            place += gpu::warp_count()) {
-        deliver_frame<double>(work, place, nullptr);
+        deliver_frame(work, place);
       }
       __syncthreads();
     }

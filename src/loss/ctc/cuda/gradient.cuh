@@ -38,23 +38,11 @@ PATHSUM_DEVICE void write_gradient_row(const Row<Element>& out, const Row<const 
         });
   }
   __syncwarp();
-  // The compiler would not start a load before an earlier store, which might overlap it.
-  constexpr int kInFlight = 2;
-  for (int first = gpu::lane_index(); first < class_count; first += kInFlight * kWarp) {
-    std::int32_t columns[kInFlight];
-    Real values[kInFlight];
-    PATHSUM_UNROLL
-    for (int i = 0; i < kInFlight; ++i) {
-      const int k = first + i * kWarp < class_count ? first + i * kWarp : first;
-      columns[i] = classes[k];
-      values[i] = 0 - static_cast<Real>(scale) * static_cast<Real>(occupancy[k]);
-      if (logits.data == nullptr) continue;
-      values[i] += exp_nonpositive(to_real(logits[columns[i]]) - top) * factor;
-    }
-    PATHSUM_UNROLL
-    for (int i = 0; i < kInFlight; ++i) {
-      if (first + i * kWarp < class_count) out[columns[i]] = from_real<Element>(values[i]);
-    }
+  for (int k = gpu::lane_index(); k < class_count; k += kWarp) {
+    const std::int32_t column = classes[k];
+    Real value = 0 - static_cast<Real>(scale) * static_cast<Real>(occupancy[k]);
+    if (logits.data != nullptr) value += exp_nonpositive(to_real(logits[column]) - top) * factor;
+    out[column] = from_real<Element>(value);
   }
 }
 
@@ -62,7 +50,6 @@ PATHSUM_DEVICE void write_gradient_row(const Row<Element>& out, const Row<const 
 template <class Element>
 struct Gradient {
   static constexpr int kMaxThreads = FrameGrid::kThreads;
-  static constexpr int kLeastBlocks = kIsFloat<RealFor<Element>> ? FrameGrid::kLeastBlocks : 1;
 
   Backward work;
 

@@ -163,8 +163,6 @@ struct Visit {
   }
 };
 
-inline constexpr std::int64_t kTrellisStep = std::int64_t{2} * kWarp;
-
 /// One utterance during one visit. A frame's `place` is its position in the window.
 template <class Real>
 struct Work {
@@ -207,11 +205,9 @@ struct Work {
   PATHSUM_DEVICE Pair<Real>* states(std::int64_t row) const {
     return plan.array<Pair<Real>>(layout.states) + row * pitch();
   }
-  /// [2][kWarp]: a chunk's blanks and then its labels. Steps and pairs are counted in the order of
-  /// the sweep that stored them, and a chunk's steps are consecutive.
-  PATHSUM_DEVICE Wide<Real>* trellis(bool reversed, std::int64_t step, int chunk) const {
-    const std::int64_t run = 2 * chunk + (reversed ? 1 : 0);
-    return plan.array<Wide<Real>>(layout.trellis) + (run * layout.window + step) * kTrellisStep;
+  /// [2][pitch]: a frame's blanks and then its labels, in the order of the sweep that stored them.
+  PATHSUM_DEVICE Wide<Real>* trellis(std::int64_t place, bool reversed) const {
+    return plan.array<Wide<Real>>(layout.trellis) + (4 * place + (reversed ? 2 : 0)) * pitch();
   }
 };
 
@@ -230,7 +226,6 @@ struct Stage {
 /// Kernels with a warp for each frame give an utterance whole blocks.
 struct FrameGrid {
   static constexpr int kThreads = 256;
-  static constexpr int kLeastBlocks = 4;
   static constexpr int kFramesPerBlock = kThreads / kWarp;
 
   std::int64_t frames;

@@ -9,43 +9,21 @@
 
 namespace pathsum::detail::ctc {
 
-/// Calls `visit(merge, paths through it)` for this lane's pair of each chunk that a path can touch.
+/// Calls `visit(pair, paths through it)` for this lane's pair of each chunk that a path can touch.
 template <class Real, class Visitor>
 PATHSUM_DEVICE void for_lane_pairs(const Work<Real>& work, std::int64_t place, Visitor visit) {
-  struct Loaded {
-    Pair<Real> alpha;
-    Pair<Real> beta;
-    Merge merge;
-  };
   const int labels = work.plan.labels;
-  const std::int64_t reversed_step = work.places() - 1 - place;
-  const auto load = [&](int chunk) {
-    const auto state = [&](bool reversed, unsigned pair, unsigned part) {
-      return work.trellis(reversed, reversed ? reversed_step : place,
-                          static_cast<int>(pair / kWarp))[part * kWarp + pair % kWarp];
-    };
-    const int pair = chunk * kWarp + gpu::lane_index();
-    const Wide<Real> zero = Wide<Real>::zero();
-    Loaded loaded{{zero, zero}, {zero, zero}, work.plan.merges()[pair]};
-    if (pair <= labels) {
-      loaded.alpha.blank = state(false, pair, 0);
-      loaded.beta.blank = state(true, labels - pair, 0);
-    }
-    if (pair < labels) {
-      loaded.alpha.label = state(false, pair, 1);
-      loaded.beta.label = state(true, labels - 1 - pair, 1);
-    }
-    return loaded;
-  };
-
   const auto frame = static_cast<int>(work.frame(place));
-  const int first = max_of(labels - work.plan.frames + frame, 0) / kWarp;
-  const int last = min_of(labels, frame) / kWarp;
-  Loaded next = load(first);
-  for (int chunk = first; chunk <= last; ++chunk) {
-    const Loaded now = next;
-    if (chunk < last) next = load(chunk + 1);  // in flight while this chunk is summed
-    visit(now.merge, emit(now.alpha, now.beta.blank, now.beta.label));
+  const Wide<Real>* alpha = work.trellis(place, false);
+  const Wide<Real>* beta = work.trellis(place, true);
+  const int lowest = max_of(labels - work.plan.frames + frame, 0);
+  for (int first = lowest / kWarp * kWarp; first <= min_of(labels, frame); first += kWarp) {
+    const int pair = first + gpu::lane_index();
+    Pair<Real> paths{Wide<Real>::zero(), Wide<Real>::zero()};
+    if (pair <= labels) paths.blank = alpha[pair] * beta[labels - pair];
+    if (pair < labels)
+      paths.label = alpha[work.pitch() + pair] * beta[work.pitch() + labels - 1 - pair];
+    visit(pair, paths);
   }
 }
 
@@ -57,7 +35,7 @@ PATHSUM_DEVICE void sum_by_class(const Work<Real>& work, std::int64_t place, Rea
   if (!has_exact_exponent(Wide<Real>{1, reference})) {
     // Exponents this large do not add exactly, so a frame's need not come near the total's.
     reference = Wide<Real>::zero().exponent;
-    for_lane_pairs(work, place, [&](const Merge&, const Pair<Real>& paths) {
+    for_lane_pairs(work, place, [&](int, const Pair<Real>& paths) {
       reference = max_of(reference, max_of(paths.blank.exponent, paths.label.exponent));
     });
     reference = gpu::warp_fold<gpu::Max>(reference);
@@ -67,7 +45,8 @@ PATHSUM_DEVICE void sum_by_class(const Work<Real>& work, std::int64_t place, Rea
   __syncwarp();
   Real blanks = 0;
   Real labels = 0;
-  for_lane_pairs(work, place, [&](const Merge& merge, const Pair<Real>& paths) {
+  for_lane_pairs(work, place, [&](int pair, const Pair<Real>& paths) {
+    const Merge merge = plan.merges()[pair];
     const Real label = relative_to(paths.label, reference);
     blanks += relative_to(paths.blank, reference);
     labels += label;
@@ -86,10 +65,9 @@ PATHSUM_DEVICE void sum_by_class(const Work<Real>& work, std::int64_t place, Rea
   }
 }
 
-/// Fills the frame's row of the tape or the gradient, be it padding or not. `scratch` is the
-/// warp's own, with room for the utterance's classes, or null.
+/// Fills the frame's row of the tape or the gradient, be it padding or not.
 template <class Real>
-PATHSUM_DEVICE void deliver_frame(const Work<Real>& work, std::int64_t place, Real* scratch) {
+PATHSUM_DEVICE void deliver_frame(const Work<Real>& work, std::int64_t place) {
   const Plan& plan = work.plan;
   const Problem& problem = work.job.problem;
   const Results& results = work.job.results;
@@ -98,10 +76,10 @@ PATHSUM_DEVICE void deliver_frame(const Work<Real>& work, std::int64_t place, Re
   if (place >= work.layout.window || frame >= problem.frames() || status == Status::imprecise)
     return;
 
+  // The sweeps have no more use for this frame's emissions.
   Real* sums = nullptr;
   if (has_occupancy(status, plan.frames, frame, 1)) {
-    // The sweeps have no more use for this frame's emissions.
-    sums = scratch != nullptr ? scratch : reinterpret_cast<Real*>(work.emissions(place));
+    sums = reinterpret_cast<Real*>(work.emissions(place));
     sum_by_class(work, place, sums);
   }
   visit_floating(problem.scores.dtype, [&]<class Element>(Element) {
@@ -128,18 +106,10 @@ PATHSUM_DEVICE void deliver_frame(const Work<Real>& work, std::int64_t place, Re
 template <class Real>
 struct Occupancy : Stage<Real> {
   static constexpr int kMaxThreads = FrameGrid::kThreads;
-  static constexpr int kLeastBlocks = kIsFloat<Real> ? FrameGrid::kLeastBlocks : 1;
-  static constexpr int kMostSharedClasses = 256;
 
-  struct Shared {
-    Real sums[FrameGrid::kFramesPerBlock][kMostSharedClasses];
-  };
-
-  PATHSUM_DEVICE void operator()(Shared& shared) const {
+  PATHSUM_DEVICE void operator()() const {
     const FrameGrid grid{this->layout.window};
-    const Work<Real> work = this->work_of(grid.utterance());
-    const bool fits = work.plan.class_count <= kMostSharedClasses;
-    deliver_frame(work, grid.frame(), fits ? shared.sums[gpu::warp_index()] : nullptr);
+    deliver_frame(this->work_of(grid.utterance()), grid.frame());
   }
 };
 
