@@ -96,6 +96,11 @@ print("done")
     assert printed == "done\n"
 
 
+def test_python_exits_quietly_with_an_automaton_still_alive():
+    code = "import ctypes, pathsum; ctypes.pythonapi.Py_IncRef(ctypes.py_object(pathsum.Fsa()))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
+
+
 def test_errors_survive_a_trip_between_processes():
     error = pickle.loads(pickle.dumps(pathsum.LimitError("too much")))
     assert isinstance(error, pathsum.LimitError)

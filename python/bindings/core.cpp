@@ -105,6 +105,8 @@ void raise_warnings(const Warnings& warnings) {
 }
 
 void bind_core(nb::module_& module) {
+  // Other libraries' caches can keep a user's objects alive to the end, which is no leak of ours.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("__version__") = PATHSUM_VERSION;
   module.attr("HAS_CUDA") = detail::gpu::is_built();
