@@ -46,7 +46,8 @@ TEST(Optimize, StopsWhenAsked) {
   for (State state = 0; state < kLength; ++state) arcs.push_back({state, state + 1, 1, 0});
   arcs.back().label = kFinal;
   const Fsa chain = Fsa::from_arcs(arcs);
-  std::stop_source source;  // NOLINT(misc-const-correctness): request_stop is const only in libstdc++
+  // NOLINTNEXTLINE(misc-const-correctness): request_stop is const only in libstdc++
+  std::stop_source source;
   source.request_stop();
   EXPECT_THROW(determinize(chain, {}, {.stop = source.get_token()}), Cancelled);
   EXPECT_THROW(minimize(chain, {}, {.stop = source.get_token()}), Cancelled);
