@@ -117,6 +117,7 @@ Marks useful_states(const Graph& graph, const Task& task) {
   };
   for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
     const std::int64_t before = open.size();
+    // NOLINTNEXTLINE(modernize-use-ranges): Clang 14 cannot compile libstdc++'s subrange
     open.resize(std::remove_if(open.begin(), open.end(), settles) - open.begin());
     if (open.empty() || open.size() == before) return is_useful;
   }

@@ -106,6 +106,7 @@ Fsa Fsa::batch(std::span<const Fsa> members, const Context& context) {
   return make_fsa(call, making, copy).to(members.empty() ? Device() : members[0].device_, context);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once, by way of the host
 Fsa Fsa::operator[](std::int64_t index) const {
   if (index < 0 || index >= size()) {
     throw ArgumentError(detail::message("Fsa: there is no automaton ", index, " among ", size()));
@@ -159,6 +160,7 @@ Fsa Fsa::with_scores(const Vector& scores, const Context& context) const {
   return transform(call, *this, detail::Form::of(*this), nullptr, rescore);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once, by way of the host
 Fsa Fsa::to(Device device, const Context& context) const {
   if (device == device_) return *this;
   if (device.is_cuda() && device_.is_cuda()) return to(Device::cpu(), context).to(device);
