@@ -16,7 +16,7 @@ using Entries = std::vector<std::pair<std::string, Label>>;
 using ArcRows = nb::ndarray<const std::int32_t, nb::shape<-1, 4>, nb::c_contig, nb::device::cpu>;
 using Labels = nb::ndarray<const Label, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-void bind_symbols(nb::module_& module) {
+void bind_symbols(const nb::module_& module) {
   nb::class_<Symbols>(module, "Symbols")
       .def("__init__",
            [](Symbols* self, Entries given) {

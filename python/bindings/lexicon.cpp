@@ -73,6 +73,7 @@ auto pronunciations(const Lexicon& lexicon, Label word) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-const-correctness): every part is bound through the same signature
 void bind_lexicon(nb::module_& module) {
   bind_tokens(module);
   nb::class_<Lexicon>(module, "Lexicon")

@@ -21,19 +21,21 @@ void free_bytes(void* data, std::size_t bytes) {
   }
 }
 
+/// Moves the old mapping, if there is one. Null on failure.
+void* map_bytes(void* data, std::size_t from, std::size_t to) {
+  void* mapped = is_mapped(from) ? mremap(data, from, to, MREMAP_MAYMOVE)
+                                 : mmap(nullptr, to, PROT_READ | PROT_WRITE,
+                                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  if (to >= kHugePage) madvise(mapped, to, MADV_HUGEPAGE);  // only a hint
+  return mapped;
+}
+
 /// Null on failure, with `data` untouched.
 void* resize_bytes(void* data, std::size_t from, std::size_t to) {
   if (!is_mapped(from) && !is_mapped(to)) return std::realloc(data, to);
-  void* resized = nullptr;
-  if (!is_mapped(to)) {
-    resized = std::malloc(to);
-  } else if (is_mapped(from)) {
-    resized = mremap(data, from, to, MREMAP_MAYMOVE);
-  } else {
-    resized = mmap(nullptr, to, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  }
-  if (resized == nullptr || resized == MAP_FAILED) return nullptr;
-  if (to >= kHugePage) madvise(resized, to, MADV_HUGEPAGE);  // only a hint
+  void* resized = is_mapped(to) ? map_bytes(data, from, to) : std::malloc(to);
+  if (resized == nullptr) return nullptr;
   if (is_mapped(from) != is_mapped(to) && from > 0) {
     std::memcpy(resized, data, std::min(from, to));
     free_bytes(data, from);
@@ -48,7 +50,7 @@ void* resize_bytes(void* data, std::size_t, std::size_t to) { return std::reallo
 }  // namespace
 
 void Budget::take(std::int64_t bytes, const char* what) {
-  if ((used_ += bytes) <= call_.context().memory_limit) return;
+  if (used_.fetch_add(bytes) + bytes <= call_.context().memory_limit) return;
   used_ -= bytes;
   call_.fail<LimitError>(what, " outgrew memory_limit, which is ", call_.context().memory_limit,
                          " bytes; raise memory_limit");
