@@ -74,6 +74,7 @@ nb::tuple mapped(bool wants_maps, const Resources& resources,
   return nb::make_tuple(std::move(result), arrays);
 }
 
+// NOLINTNEXTLINE(misc-const-correctness): every part is bound through the same signature
 void bind_fsa(nb::module_& module) {
   module.attr("EPSILON") = kEpsilon;
   module.attr("FINAL") = kFinal;
