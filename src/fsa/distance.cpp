@@ -102,12 +102,4 @@ Buffer<double> PathSums::pushed(const Buffer<double>& backward_distances,
   return scores;
 }
 
-Distances forward_distances(const Graph& graph, Semiring semiring, const Task& task) {
-  return PathSums(graph, task).forward(semiring, ArcScores(graph));
-}
-
-Distances backward_distances(const Graph& graph, Semiring semiring, const Task& task) {
-  return PathSums(graph, task).backward(semiring, ArcScores(graph));
-}
-
 }  // namespace pathsum::detail

@@ -46,7 +46,4 @@ class PathSums {
   Components components_;
 };
 
-Distances forward_distances(const Graph& graph, Semiring semiring, const Task& task);
-Distances backward_distances(const Graph& graph, Semiring semiring, const Task& task);
-
 }  // namespace pathsum::detail
