@@ -15,15 +15,22 @@ set(PATHSUM_HOST_SOURCES
   loss/ctc/cpu/driver.cpp
   loss/ctc/entry.cpp
   loss/ctc/reference.cpp
+  loss/graph/arguments.cpp
+  loss/graph/cpu/driver.cpp
+  loss/graph/entry.cpp
+  loss/mmi/entry.cpp
   loss/priors/entry.cpp
 )
 set(PATHSUM_SIMD_SOURCES
   loss/ctc/cpu/kernels.cpp
+  loss/graph/cpu/kernels.cpp
   loss/priors/kernels.cpp
 )
 set(PATHSUM_CUDA_SOURCES
   core/cuda/runtime.cu
   loss/ctc/cuda/driver.cu
+  loss/graph/cuda/driver.cu
+  loss/mmi/cuda.cu
   loss/priors/cuda.cu
 )
 set(PATHSUM_NO_CUDA_SOURCES
@@ -37,6 +44,10 @@ endforeach()
 # These have no vector or GPU code, so the tests' emulated library shares their objects.
 file(GLOB automata_sources CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/src/fsa/*.cpp ${PROJECT_SOURCE_DIR}/src/io/*.cpp ${PROJECT_SOURCE_DIR}/src/lang/*.cpp)
+foreach(name graph/epsilon_cycles graph/network graph/nodes graph/panels graph/plan graph/reference
+             mmi/automaton_model mmi/ngram_denominator mmi/ngram_model mmi/numerator)
+  list(APPEND automata_sources ${PROJECT_SOURCE_DIR}/src/loss/${name}.cpp)
+endforeach()
 add_library(pathsum_automata OBJECT ${automata_sources})
 pathsum_enable_warnings(pathsum_automata)
 target_include_directories(pathsum_automata PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

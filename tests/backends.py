@@ -71,6 +71,9 @@ class Backend:
         losses, gradient = pathsum.ctc_loss(self.put(scores), *arguments, **keywords)
         return self.get(losses), self.get(gradient)
 
+    def graph_score(self, scores, *arguments, **keywords):
+        return tuple(map(self.get, pathsum.graph_score(self.put(scores), *arguments, **keywords)))
+
 
 class CoreThroughEmulator:
     """A core for the PyTorch front that runs calls on host tensors on the emulated GPU."""
@@ -86,6 +89,18 @@ class CoreThroughEmulator:
 
     def sum_probabilities(self, *arguments):
         return self._call("sum_probabilities", arguments, outputs=(4,))
+
+    def graph_score(self, *arguments):
+        return self._sum("graph_score", arguments, options=4)
+
+    def mmi_loss(self, *arguments):
+        return self._sum("mmi_loss", arguments, options=3)
+
+    def _sum(self, name, arguments, options):
+        parameters, weights, check = arguments[options]
+        weights = weights and emulated_core().copy_to(weights, 0)
+        arguments = (*arguments[:options], (parameters, weights, check), *arguments[options + 1 :])
+        return self._call(name, arguments, outputs=(options + 1,))
 
     def _call(self, name, arguments, outputs, inputs=()):
         """The scores, which come first, go to the GPU too. Other arguments stay on the host."""

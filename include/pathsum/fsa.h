@@ -22,8 +22,9 @@
 namespace pathsum {
 
 namespace detail {
+class Cache;
 struct FsaAccess;
-}
+}  // namespace detail
 
 /// Each automaton of a batch numbers its own states.
 using State = std::int32_t;
@@ -128,6 +129,7 @@ class Fsa {
   FsaView view_;
   Device device_;
   std::shared_ptr<const void> owner_;
+  std::shared_ptr<detail::Cache> cache_;
   Symbols input_symbols_;
   Symbols output_symbols_;
 };

@@ -7,12 +7,14 @@
 
 #include <cstdint>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "core/message.h"
 #include "pathsum/array.h"
 #include "pathsum/error.h"
+#include "pathsum/targets.h"
 
 namespace pathsum::python {
 
@@ -84,6 +86,12 @@ auto scores_of(const Array& array, const char* name, Layout layout = Layout::bat
   }
   return view;
 }
+
+using MaybeInput = std::optional<Input>;
+/// Ids, their lengths, and the scores' lengths.
+using Transcripts = std::tuple<Input, MaybeInput, MaybeInput>;
+
+Targets targets_of(const char* operation, const Transcripts& transcripts, const Input& scores);
 
 void bind_arrays(nb::module_& module);
 

@@ -13,6 +13,7 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "pathsum/context.h"
@@ -43,6 +44,13 @@ auto compute(const Resources& resources, Operation operation) {
   }
 }
 
+/// Python has already checked the type.
+template <class First, class Second>
+std::variant<First, Second> either(nb::handle object) {
+  if (nb::isinstance<First>(object)) return nb::cast<First>(object);
+  return nb::cast<Second>(object);
+}
+
 void bind_core(nb::module_& module);
 void bind_losses(nb::module_& module);
 void bind_fsa(nb::module_& module);
@@ -53,5 +61,6 @@ void bind_fsa_files(nb::module_& module);
 void bind_ngram(nb::module_& module);
 void bind_lexicon(nb::module_& module);
 void bind_graphs(nb::module_& module);
+void bind_graph_sums(nb::module_& module);
 
 }  // namespace pathsum::python

@@ -5,12 +5,6 @@
 namespace pathsum::python {
 namespace {
 
-template <class First, class Second>
-std::variant<First, Second> either(nb::handle object) {
-  if (nb::isinstance<First>(object)) return nb::cast<First>(object);
-  return nb::cast<Second>(object);
-}
-
 template <auto Build>
 Fsa decoding_graph(nb::handle lexicon, nb::handle lm, const Resources& resources) {
   const LexiconOrTokens words = either<Lexicon, Tokens>(lexicon);

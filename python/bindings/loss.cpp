@@ -16,31 +16,12 @@ namespace {
 
 namespace ctc = detail::ctc;
 
-using MaybeInput = std::optional<Input>;
-/// Ids, their lengths, and the scores' lengths.
-using Transcripts = std::tuple<Input, MaybeInput, MaybeInput>;
 /// Blank, from_logits, log_priors and check.
 using Options = std::tuple<std::int64_t, bool, MaybeInput, bool>;
 using Tape = std::pair<Output, Output>;
 
 Layout layout_of(bool batch_first) {
   return batch_first ? Layout::batch_first : Layout::time_first;
-}
-
-Targets targets_of(const Transcripts& transcripts, const Input& scores) {
-  const Input& ids = std::get<0>(transcripts);
-  const auto lengths = view_of<1>(std::get<1>(transcripts), "target_lengths");
-  if (ids.ndim() != 1) return Targets::padded(view_of<2>(ids, "targets"), lengths);
-  const Vector row = view_of<1>(ids, "targets");
-  if (scores.ndim() == 3 && lengths) return Targets::concatenated(row, *lengths);
-  if (scores.ndim() == 3 && row.size() > 0) {
-    throw ArgumentError(
-        "ctc_loss: the targets are one flat list, but the scores are a batch; give a list of ids "
-        "for each utterance, or give target_lengths");
-  }
-  const int rows = scores.ndim() == 3 ? 0 : 1;
-  return Targets::padded({row.data, row.dtype, {rows, row.size()}, {0, row.strides[0]}, row.device},
-                         lengths);
 }
 
 CtcOptions options_of(const Options& options) {
@@ -63,7 +44,7 @@ Warnings ctc_one_shot(const Input& scores, const Transcripts& transcripts, const
   CtcOutputs outputs{view_of<1>(losses, "the losses")};
   if (gradient) outputs.gradient = scores_of(*gradient, "the gradient");
   return run(resources, [&](const Context& context) {
-    ctc_loss(scores_of(scores, "log_probs"), targets_of(transcripts, scores),
+    ctc_loss(scores_of(scores, "log_probs"), targets_of("ctc_loss", transcripts, scores),
              view_of<1>(std::get<2>(transcripts), "lengths"), outputs, options_of(options),
              context);
   });
@@ -75,7 +56,7 @@ Warnings ctc_forward(const Input& scores, bool batch_first, const Transcripts& t
                      const Resources& resources) {
   return run(resources, [&](const Context& context) {
     ctc::forward(scores_of(scores, "log_probs", layout_of(batch_first)),
-                 targets_of(transcripts, scores),
+                 targets_of("ctc_loss", transcripts, scores),
                  view_of<1>(std::get<2>(transcripts), "input_lengths"), options_of(options),
                  reduction_of(reduction), zero_infinity, view_of<1>(loss, "the loss"),
                  tape ? std::optional(arrays_of(*tape)) : std::nullopt, context);

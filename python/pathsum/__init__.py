@@ -24,6 +24,7 @@ from ._core import __version__
 from ._ctc import ctc_loss
 from ._errors import LimitError, PathsumWarning
 from ._fsa import EPSILON, FINAL, Fsa
+from ._graph_score import graph_score
 from ._graphs import build_hlg, build_l, build_lg
 from ._lexicon import Lexicon
 from ._ngram import NgramLm
@@ -60,6 +61,7 @@ __all__ = [
     "ctc_loss",
     "ctc_topology",
     "determinize",
+    "graph_score",
     "intersect",
     "invert",
     "linear_fsa",

@@ -54,10 +54,12 @@ def byte_count(memory_limit: float | None) -> int:
     return int(min(memory_limit, _LARGEST_INT64))
 
 
-def check_score_axes(operation: str, shape: Sequence[int], axes: str) -> None:
+def check_score_axes(
+    operation: str, shape: Sequence[int], axes: str, name: str = "log_probs"
+) -> None:
     if len(shape) not in (2, 3):
         raise ValueError(
-            f"{operation}: log_probs has shape {list(shape)}, but must be [{axes}, classes], "
+            f"{operation}: {name} has shape {list(shape)}, but must be [{axes}, classes], "
             "or [time, classes] for one utterance"
         )
 
@@ -96,3 +98,7 @@ def choice(operation: str, name: str, value: Any, *choices: str) -> str:
             f"{operation}: {name} is {value!r}, but must be {', '.join(others)} or {last}"
         )
     return value
+
+
+def reduction(operation: str, value: Any) -> str:
+    return choice(operation, "reduction", value, "none", "mean", "sum")

@@ -104,14 +104,14 @@ class Place:
     Results belong to the scores' own library, and are on their device.
     """
 
-    def __init__(self, scores: Any) -> None:
+    def __init__(self, scores: Any, name: str = "log_probs") -> None:
         self._given = scores
         self._is_gpu = _is_on_gpu(scores)
         self._is_detour = not self._is_gpu and not _is_on_host(scores)
         if self._is_detour:
             warn_once_of_host_fallback(_is_on_cuda(scores))
         self.scores = to_host(scores) if self._is_detour else scores
-        self.shape, self._dtype = _core.describe_array(self.lend(self.scores), "log_probs")
+        self.shape, self._dtype = _core.describe_array(self.lend(self.scores), name)
 
     def resources(self, threads: int | None, memory_limit: float | None) -> Resources:
         count, limit = _arguments.thread_count(threads), _arguments.byte_count(memory_limit)

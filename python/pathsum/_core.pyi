@@ -3,16 +3,16 @@
 from typing import TypeAlias
 
 from ._stubs.algebra import *
-from ._stubs.common import _Array, _Resources
+from ._stubs.common import _Array, _Resources, _Transcripts
 from ._stubs.fsa import *
 from ._stubs.fsa_files import *
+from ._stubs.graph_sums import *
 from ._stubs.graphs import *
 from ._stubs.lexicon import *
 from ._stubs.ngram import *
 from ._stubs.optimize import *
 from ._stubs.paths import *
 
-_Transcripts: TypeAlias = tuple[_Array, _Array | None, _Array | None]  # ids, their lengths, frames
 _Options: TypeAlias = tuple[int, bool, _Array | None, bool]  # blank, from_logits, priors, check
 _Tape: TypeAlias = tuple[_Array, _Array]
 

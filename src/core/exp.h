@@ -48,22 +48,22 @@ PATHSUM_INLINE V exp2_near_zero(V x) {
   return (alternate_terms<degree, 2>(square) * x + alternate_terms<degree, 1>(square)) * x + 1;
 }
 
-/// e^x for x <= 0, within (2 + 1.5 |x|) ulp; zero from 2^kFlushExponent down. NaN stays NaN.
-template <class V>
+/// e^x for x <= 0, within (2 + 1.5 |x|) ulp; zero from 2^Flush down. NaN stays NaN.
+template <class V, int Flush = kFlushExponent<V>>
 PATHSUM_INLINE V exp_nonpositive(V x) {
   const V power = x * static_cast<Lane<V>>(std::numbers::log2e);
   constexpr Lane<V> rounder = kRounder<V> + kExponentBias<V>;
   const V rounded = power + rounder;
   const V scale = bit_cast<V>(bit_cast<Bits<V>>(rounded) << kMantissaBits<V>);
   const V unless_flushed = exp2_near_zero(power - (rounded - rounder)) * scale;
-  return power <= static_cast<Lane<V>>(kFlushExponent<V>) ? V{} : unless_flushed;
+  return power <= static_cast<Lane<V>>(Flush) ? V{} : unless_flushed;
 }
 
 /// The same for any x. The result is +inf from just below where the type overflows.
-template <class V>
+template <class V, int Flush = kFlushExponent<V>>
 PATHSUM_INLINE V exp_of(V x) {
   constexpr auto overflow = static_cast<Lane<V>>((kExponentBias<V> + 1) * std::numbers::ln2);
-  return exp_nonpositive(min_of(splat<V>(overflow), x));
+  return exp_nonpositive<V, Flush>(min_of(splat<V>(overflow), x));
 }
 
 }  // namespace pathsum::detail

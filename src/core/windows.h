@@ -25,6 +25,22 @@ struct Windows {
   }
 };
 
+/// One stop on the way through the windows and, if there is a second pass, back again.
+struct Visit {
+  std::int64_t window;
+  bool is_first;  ///< the first pass has not been here before
+  bool keeps;     ///< the second pass runs here, and needs the first pass's states
+
+  static PATHSUM_INLINE std::int64_t count(std::int64_t windows, bool has_second_pass) {
+    return has_second_pass ? 2 * windows - 1 : windows;
+  }
+  static PATHSUM_INLINE Visit at(std::int64_t index, std::int64_t windows, bool has_second_pass) {
+    const std::int64_t last = windows - 1;
+    return {index <= last ? index : 2 * last - index, index <= last,
+            has_second_pass && index >= last};
+  }
+};
+
 // Below, a window is a multiple of `step` frames, and needs `bytes(window)` of memory.
 
 inline std::int64_t whole_window(std::int64_t frames, std::int64_t step) {

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "core/gpu.h"
+#include "core/strides.h"
 
 namespace pathsum::detail {
 namespace {
@@ -45,6 +46,11 @@ void advise_huge_pages([[maybe_unused]] void* first, [[maybe_unused]] std::int64
   const std::int64_t whole_pages = (static_cast<std::byte*>(first) + bytes - begin) / kHugePage;
   madvise(begin, static_cast<std::size_t>(whole_pages * kHugePage), MADV_HUGEPAGE);  // only a hint
 #endif
+}
+
+void advise_huge_pages(const MutableScores& array) {
+  const Span span = span_of(array);
+  advise_huge_pages(static_cast<std::byte*>(array.data) + span.begin, span.end - span.begin);
 }
 
 }  // namespace pathsum::detail

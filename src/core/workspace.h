@@ -29,5 +29,6 @@ class Workspace {
 /// Asks for huge pages under a large host array that is about to be written for the first time.
 /// Faulting in small pages costs several times as much as writing them.
 void advise_huge_pages(void* first, std::int64_t bytes);
+void advise_huge_pages(const MutableScores& array);
 
 }  // namespace pathsum::detail

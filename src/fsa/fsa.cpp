@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/arena.h"
+#include "core/cache.h"
 #include "core/gpu.h"
 #include "fsa/operation.h"
 
@@ -50,7 +51,9 @@ Fsa FsaAccess::trust(const FsaView& view, std::shared_ptr<const void> owner, Dev
   return fsa;
 }
 
-Fsa::Fsa() : view_{.state_offsets = kZeros, .arc_offsets = std::span(kZeros).first(1)} {}
+Fsa::Fsa()
+    : view_{.state_offsets = kZeros, .arc_offsets = std::span(kZeros).first(1)},
+      cache_(std::make_shared<detail::Cache>()) {}
 
 Fsa Fsa::from_arcs(std::span<const Arc> arcs, std::span<const Label> outputs,
                    const Context& context) {
@@ -125,6 +128,7 @@ Fsa Fsa::operator[](std::int64_t index) const {
   member.view_.arc_offsets = std::span(*offsets).subspan(2);
   member.view_.is_batch = false;
   member.owner_ = owner_of(owner_, offsets);
+  member.cache_ = std::make_shared<detail::Cache>();
   return member;
 }
 

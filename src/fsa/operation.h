@@ -83,6 +83,8 @@ void check_alike(const Call& call, const Fsa& a, const Fsa& b);
 struct FsaAccess {
   /// As `Fsa::borrow`, for arrays that are known to be valid.
   static Fsa trust(const FsaView& view, std::shared_ptr<const void> owner, Device device = {});
+  /// Shared by the automata that have the same arcs, on whichever device.
+  static const Cache& cache_of(const Fsa& fsa) { return *fsa.cache_; }
 };
 
 /// Throws an error that names the first fault in arrays on the host.

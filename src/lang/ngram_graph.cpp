@@ -177,10 +177,7 @@ Fsa NgramLm::to_fsa(const Symbols& symbols, const NgramFsaOptions& options,
       for (const Label label : labels) entries.push_back({label, std::string(list[label - 1])});
       table = Symbols::from_entries(std::move(entries));
     } else {
-      if (!symbols.id(kSpaceWord) && symbols.id(options.separator) &&
-          !contains(options.separator)) {
-        std::ranges::replace(list, kSpaceWord, std::string_view(options.separator));
-      }
+      name_space(list, symbols, options.separator);
       labels = match_words(list, symbols, "the symbols", task);
     }
     return detail::to_fsa(options.backoff == Backoff::exact

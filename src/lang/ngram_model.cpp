@@ -28,6 +28,19 @@ NgramModel::NgramModel(int order, FrozenWords words, Frozen<NgramHistory> histor
   count_ngrams();
 }
 
+NgramModel NgramModel::with_scores(std::span<const float> scores, std::span<const float> backoffs,
+                                   const Task& task) const {
+  auto entries = task.buffer<NgramEntry>(kNgrams);
+  entries.append(entries_.items);
+  for (std::int64_t at = 0; at < entries.size(); ++at) entries[at].score = scores[at];
+  auto histories = task.buffer<NgramHistory>(kNgrams);
+  histories.append(histories_.items);
+  for (NgramState state = 1; state < view_.num_states; ++state) {
+    histories[state].backoff_score = backoffs[state - 1];
+  }
+  return {order_, words_, std::move(histories).freeze(), std::move(entries).freeze(), task};
+}
+
 void NgramModel::add_guides(const Task& task) {
   auto places = task.buffer<std::uint32_t>(kNgrams, view_.num_words);
   for (const NgramEntry& entry : entries_.items) ++places[entry.word];

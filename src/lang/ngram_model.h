@@ -34,6 +34,10 @@ class NgramModel {
   /// The highest state of at most so many words, for a length that `counts` has.
   NgramState last_state(std::size_t length) const { return last_states_[length - 1]; }
 
+  /// With a score for each entry, and a back-off for each history but the empty one.
+  NgramModel with_scores(std::span<const float> scores, std::span<const float> backoffs,
+                         const Task& task) const;
+
   /// Shortest first, and sorted by word ids. `backoff` is 0 where there is none.
   using NgramAction = std::function<void(std::span<const WordId>, float score, float backoff)>;
   void for_each_ngram(const Task& task, const NgramAction& action) const;

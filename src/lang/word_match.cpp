@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/text.h"
+#include "lang/ngram_words.h"
 #include "lang/unicode.h"
 
 namespace pathsum::detail {
@@ -95,6 +96,14 @@ Buffer<Label> match_words(std::span<const std::string_view> words, const Symbols
                       advice_on(vocabulary, holder), task);
   }
   return ids;
+}
+
+void name_space(std::span<std::string_view> words, const Symbols& vocabulary,
+                std::string_view separator) {
+  if (!vocabulary.id(kSpaceWord) && vocabulary.id(separator) &&
+      std::ranges::find(words, separator) == words.end()) {
+    std::ranges::replace(words, kSpaceWord, separator);
+  }
 }
 
 void LostWords::add(std::string_view word) {

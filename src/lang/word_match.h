@@ -32,6 +32,10 @@ Buffer<Label> closest_ids(std::span<const std::string_view> words, const Symbols
 Buffer<Label> match_words(std::span<const std::string_view> words, const Symbols& vocabulary,
                           std::string_view holder, const Task& task);
 
+/// Renames `<space>` to `separator`, if the vocabulary has only that name and the words do not.
+void name_space(std::span<std::string_view> words, const Symbols& vocabulary,
+                std::string_view separator);
+
 /// Words that had to be dropped, of so many in all.
 struct LostWords {
   std::int64_t total = 0;

@@ -170,4 +170,44 @@ std::vector<std::span<const std::int32_t>> split_labels(const Batch& batch) {
   return lists;
 }
 
+std::vector<std::int64_t> frames_needed(const Batch& batch) {
+  if (!batch.label_counts.on_host) return {};
+  std::vector<std::int64_t> needed(batch.label_counts.on_host->begin(),
+                                   batch.label_counts.on_host->end());
+  if (!batch.labels) return needed;
+  auto count = needed.begin();
+  for (const auto labels : split_labels(batch)) {
+    for (std::size_t at = 1; at < labels.size(); ++at)
+      *count += labels[at] == labels[at - 1] ? 1 : 0;
+    ++count;
+  }
+  return needed;
+}
+
+void warn_if_too_short(const Call& call, const Counts& frames,
+                       std::span<const std::int64_t> needed) {
+  if (!frames.on_host) return;
+  std::string first_case;
+  std::int64_t cases = 0;
+  for (std::size_t utterance = 0; utterance < needed.size(); ++utterance) {
+    const std::int32_t given = (*frames.on_host)[utterance];
+    if (needed[utterance] > given && cases++ == 0) {
+      first_case = message("utterance ", utterance, " needs at least ", needed[utterance],
+                           " frames and has ", given, ", so no path spells its target");
+    }
+  }
+  if (cases == 0) return;
+  call.warn(message(first_case, cases > 1 ? message(" (and ", cases - 1, " more like it)") : "",
+                    "; drop such utterances, or have the model subsample less"));
+}
+
+MutableScores checked_gradient(const Call& call, const std::optional<MutableScores>& gradient,
+                               const Scores& scores) {
+  if (!gradient) return {};
+  const DType real = real_dtype(scores.dtype);
+  call.check_output("the gradient", *gradient, scores.shape,
+                    gradient->dtype == real ? real : scores.dtype, scores.device);
+  return scores.size() > 0 ? *gradient : MutableScores{};
+}
+
 }  // namespace pathsum::detail

@@ -74,4 +74,17 @@ std::int64_t most_labels(const Batch& batch, std::int64_t frames);
 /// Each utterance's labels. They must be on the host.
 std::vector<std::span<const std::int32_t>> split_labels(const Batch& batch);
 
+/// The fewest frames in which CTC can spell each target. Repeats count only where the labels are on
+/// the host. Empty if not even their counts are.
+std::vector<std::int64_t> frames_needed(const Batch& batch);
+
+/// One warning for all the utterances that are known to have fewer frames than they need.
+void warn_if_too_short(const Call& call, const Counts& frames,
+                       std::span<const std::int64_t> needed);
+
+/// An optional output with the scores' shape, and their type or that of a loss. Null if it is
+/// absent or empty.
+MutableScores checked_gradient(const Call& call, const std::optional<MutableScores>& gradient,
+                               const Scores& scores);
+
 }  // namespace pathsum::detail

@@ -1,6 +1,8 @@
 // Stands in for the losses' CUDA files in a build without CUDA.
 #include "core/gpu.h"
 #include "loss/ctc/backends.h"
+#include "loss/graph/backends.h"
+#include "loss/mmi/steps.h"
 #include "loss/priors/backends.h"
 
 namespace pathsum::detail {
@@ -10,6 +12,11 @@ void ctc::forward_cuda(const Call&, const Problem&, const Batch&, const Results&
 }
 
 void ctc::backward_cuda(const Call&, const Backward&) { gpu::fail_not_built(); }
+
+void graph::sum_cuda(const Call&, const Problem&, const Work&) { gpu::fail_not_built(); }
+
+void mmi::run_cuda(const Call&, Device, const Gate&) { gpu::fail_not_built(); }
+void mmi::run_cuda(const Call&, Device, const Conclusion&) { gpu::fail_not_built(); }
 
 void priors::sum_cuda(const Call&, const Problem&, const Counts&) { gpu::fail_not_built(); }
 

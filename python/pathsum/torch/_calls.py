@@ -1,11 +1,14 @@
 """How the core's calls fit into PyTorch.
 
-Each is an autograd `Function` in eager mode, and a custom operator when traced. The operator alone
-would do but for two things: it costs tens of microseconds more, and fails under `torch.func`. So
-when a transform is being traced, the `Function` calls the operator.
+Each of CTC's is an autograd `Function` in eager mode, and a custom operator when traced. The
+operator alone would do but for two things: it costs tens of microseconds more, and fails under
+`torch.func`. So when a transform is being traced, the `Function` calls the operator. A call that
+takes an automaton has no operator, and breaks a compiled graph in two.
 """
 
-from typing import Any, ClassVar
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar, ParamSpec, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +17,9 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 from .. import _arguments, _core
 from .._arrays import as_array, as_ids, warn_once_of_host_fallback
 from .._tensors import is_on_cuda
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 # Not every release of PyTorch has these.
 _is_exporting = getattr(torch.compiler, "is_exporting", lambda: False)
@@ -96,6 +102,53 @@ def as_tensor(name: str, values: Any, *, ids: bool = True) -> torch.Tensor:
         if isinstance(array, np.ndarray)
         else torch.from_dlpack(array)
     )
+
+
+def checked_tensor(operation: str, name: str, value: Any) -> torch.Tensor:
+    if not isinstance(value, torch.Tensor):
+        raise TypeError(f"{operation}: {name} is a {type(value).__name__}, but must be a tensor")
+    return value
+
+
+def as_lengths(name: str, values: Any, scores: torch.Tensor) -> torch.Tensor:
+    lengths = beside(scores, as_tensor(name, values))
+    return lengths if lengths.ndim == 1 else lengths.flatten()
+
+
+def as_targets(operation: str, targets: Any, scores: torch.Tensor) -> torch.Tensor:
+    ids = beside(scores, as_tensor("targets", targets))
+    if ids.ndim not in (1, 2):
+        raise ValueError(
+            f"{operation}: targets has shape {list(ids.shape)}, but must be [batch, width] or flat"
+        )
+    return ids
+
+
+def loss_dtype(scores: torch.Tensor) -> torch.dtype:
+    return torch.float64 if scores.dtype == torch.float64 else torch.float32
+
+
+def outside_graphs(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """As `torch.compiler.disable`, which would take over a second to load."""
+
+    @functools.wraps(function)
+    def call(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        if not torch.compiler.is_dynamo_compiling():
+            return function(*arguments, **keywords)
+        from ._in_graph import run_eagerly
+
+        return run_eagerly(function, *arguments, **keywords)  # type: ignore[no-any-return]
+
+    return call
+
+
+def refuse_recording(operation: str, scores: torch.Tensor) -> None:
+    """For a call that has no operator, and so would leave a recorded graph with no trace of it."""
+    is_recorded = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+    if is_recorded or _hides_its_data(scores):
+        raise NotImplementedError(
+            f"{operation} needs real scores, and cannot be exported; call it outside the model"
+        )
 
 
 class Function(torch.autograd.Function):

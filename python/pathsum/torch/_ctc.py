@@ -7,19 +7,17 @@ from torch import Tensor
 
 from .. import _arguments
 from . import _ctc_op
-from ._calls import as_tensor, beside, is_traced, is_transformed, may_need_gradient, where_usable
-
-
-def _check_reduction(reduction: str) -> None:
-    if reduction not in ("none", "mean", "sum"):
-        raise ValueError(
-            f"ctc_loss: reduction is {reduction!r}, but must be 'none', 'mean' or 'sum'"
-        )
-
-
-def as_lengths(name: str, values: Any, scores: Tensor) -> Tensor:
-    lengths = beside(scores, as_tensor(name, values))
-    return lengths if lengths.ndim == 1 else lengths.flatten()
+from ._calls import (
+    as_lengths,
+    as_targets,
+    as_tensor,
+    beside,
+    checked_tensor,
+    is_traced,
+    is_transformed,
+    may_need_gradient,
+    where_usable,
+)
 
 
 def _most_labels(ids: Tensor, counts: Tensor) -> int | None:
@@ -75,20 +73,13 @@ def ctc_loss(
     Returns:
         The loss, on the scores' device: float64 for float64 scores, and otherwise float32.
     """
-    if not isinstance(log_probs, Tensor):
-        raise TypeError(
-            f"ctc_loss: log_probs is a {type(log_probs).__name__}, but must be a tensor"
-        )
+    checked_tensor("ctc_loss", "log_probs", log_probs)
     _arguments.check_score_axes(
         "ctc_loss", log_probs.shape, "batch, time" if batch_first else "time, batch"
     )
-    _check_reduction(reduction)
+    _arguments.reduction("ctc_loss", reduction)
     scores = where_usable(log_probs)
-    ids = beside(scores, as_tensor("targets", targets))
-    if ids.ndim not in (1, 2):
-        raise ValueError(
-            f"ctc_loss: targets has shape {list(ids.shape)}, but must be [batch, width] or flat"
-        )
+    ids = as_targets("ctc_loss", targets, scores)
     if log_priors is not None:
         log_priors = beside(scores, as_tensor("log_priors", log_priors, ids=False))
     counts = as_lengths("target_lengths", target_lengths, scores)
@@ -132,7 +123,7 @@ class CTCLoss(torch.nn.CTCLoss):
         memory_limit: float | None = None,
         threads: int | None = None,
     ) -> None:
-        _check_reduction(reduction)
+        _arguments.reduction("ctc_loss", reduction)
         super().__init__(blank, reduction, zero_infinity)
         self.batch_first = batch_first
         self.from_logits = from_logits

@@ -9,7 +9,7 @@ from torch import Tensor
 from .. import _core
 from .._errors import warn
 from .._tensors import lend, resources_for
-from ._calls import Function, is_traced, needs_function
+from ._calls import Function, is_traced, loss_dtype, needs_function
 
 
 class Settings(NamedTuple):
@@ -47,10 +47,6 @@ def loss(
     return result
 
 
-def _loss_dtype(scores: Tensor) -> torch.dtype:
-    return torch.float64 if scores.dtype == torch.float64 else torch.float32
-
-
 def _empty_outputs(
     scores: Tensor, targets: Tensor, settings: Settings, least: Callable[..., Any] = min
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -65,7 +61,7 @@ def _empty_outputs(
     most_labels = targets.shape[-1] if settings.most_labels is None else settings.most_labels
     width = least(scores.shape[-1], least(frames, most_labels) + 1)
     kept = batch if settings.keep_tape else 0
-    dtype = _loss_dtype(scores)
+    dtype = loss_dtype(scores)
     return (
         scores.new_empty(loss_shape, dtype=dtype),
         scores.new_empty((kept, frames, width + _core.TAPE_SOFTMAX_PARTS), dtype=dtype),
@@ -98,7 +94,7 @@ def _forward(
 
 
 def _empty_gradient(scores: Tensor, of_priors: bool) -> Tensor:
-    return torch.empty_like(scores, dtype=_loss_dtype(scores) if of_priors else scores.dtype)
+    return torch.empty_like(scores, dtype=loss_dtype(scores) if of_priors else scores.dtype)
 
 
 def _backward(

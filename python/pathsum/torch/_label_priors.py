@@ -10,8 +10,9 @@ from torch import Tensor
 from .. import _arguments, _core
 from .._errors import warn
 from .._tensors import lend, resources_for
-from ._calls import Function, is_traced, is_transformed, needs_function, where_usable
-from ._ctc import CTCLoss, as_lengths
+from ._calls import Function, as_lengths, is_traced, is_transformed, needs_function, where_usable
+from ._ctc import CTCLoss
+from ._module_state import add_format_version, has_known_version
 
 _FORMAT_VERSION = 1
 
@@ -84,7 +85,7 @@ class LabelPriorCTCLoss(CTCLoss):
         self.prior_scale = prior_scale
         self.min_log_prior = min_log_prior
         self.register_buffer("log_priors", torch.zeros(self.num_classes, dtype=torch.float32))
-        self.register_buffer("_format_version", torch.tensor(_FORMAT_VERSION))
+        add_format_version(self, _FORMAT_VERSION)
         # Each class's sum, then the number of frames. The buffer only carries them to and from a
         # state dict: DistributedDataParallel overwrites every worker's with the first one's.
         self._own_totals = torch.zeros(self.num_classes + 1, dtype=torch.float64)
@@ -162,14 +163,10 @@ class LabelPriorCTCLoss(CTCLoss):
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:  # type: ignore[override]
         errors: list[str] = rest[-1]
-        version = round(float(state.get(prefix + "_format_version", _FORMAT_VERSION)))
+        if not has_known_version(state, prefix, _FORMAT_VERSION, errors):
+            return
         totals = state.get(prefix + "_totals")
-        if version != _FORMAT_VERSION:
-            errors.append(
-                f"{prefix}_format_version is {version}, but this pathsum reads {_FORMAT_VERSION}; "
-                "upgrade pathsum"
-            )
-        elif totals is not None and not totals.is_meta and not totals.isfinite().all():
+        if totals is not None and not totals.is_meta and not totals.isfinite().all():
             errors.append(
                 f"{prefix}_totals is not finite, as happens if it is saved in float16; set it to "
                 "zeros to go on without the frames since the last update"

@@ -37,30 +37,6 @@ Vector read_priors(const Call& call, const Vector& priors, const Problem& proble
   return fetched;
 }
 
-/// Repeats count only where the labels are on the host.
-void warn_if_too_short(const Call& call, const Batch& batch) {
-  if (!batch.frames.on_host || !batch.label_counts.on_host) return;
-  const std::vector<std::int32_t>& frames = *batch.frames.on_host;
-  std::string first_case;
-  std::int64_t cases = 0;
-  std::int64_t first_label = 0;
-  for (std::size_t utterance = 0; utterance < frames.size(); ++utterance) {
-    const std::int64_t labels = (*batch.label_counts.on_host)[utterance];
-    std::int64_t needed = labels;
-    for (std::int64_t at = first_label + 1; batch.labels && at < first_label + labels; ++at) {
-      needed += (*batch.labels)[at] == (*batch.labels)[at - 1] ? 1 : 0;
-    }
-    first_label += labels;
-    if (needed > frames[utterance] && cases++ == 0) {
-      first_case = message("utterance ", utterance, " needs at least ", needed, " frames and has ",
-                           frames[utterance], ", so no path spells its target");
-    }
-  }
-  if (cases == 0) return;
-  call.warn(message(first_case, cases > 1 ? message(" (and ", cases - 1, " more like it)") : "",
-                    "; drop such utterances, or have the model subsample less"));
-}
-
 void run(const Call& call, const Scores& scores, const Targets& targets,
          const std::optional<Vector>& lengths, const CtcOptions& options, const Results& results) {
   Problem problem{.scores = scores,
@@ -79,7 +55,7 @@ void run(const Call& call, const Scores& scores, const Targets& targets,
       results.tape.width < std::min(problem.classes(), most_labels(batch, problem.frames()) + 1)) {
     call.fail("the tape is too narrow");
   }
-  warn_if_too_short(call, batch);
+  warn_if_too_short(call, batch.frames, frames_needed(batch));
 
   if (scores.device.is_cuda()) {
     forward_cuda(call, problem, batch, results);

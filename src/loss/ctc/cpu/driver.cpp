@@ -5,7 +5,6 @@
 
 #include "core/isa.h"
 #include "core/parallel.h"
-#include "core/strides.h"
 #include "core/windows.h"
 #include "core/workspace.h"
 #include "loss/ctc/backends.h"
@@ -182,16 +181,11 @@ class Forward {
   const Kernels& kernels_;
 };
 
-void advise_huge_pages_for(const MutableScores& array) {
-  const Span span = span_of(array);
-  advise_huge_pages(static_cast<std::byte*>(array.data) + span.begin, span.end - span.begin);
-}
-
 }  // namespace
 
 void forward_cpu(const Call& call, const Problem& problem, const Batch& batch,
                  const Results& results) {
-  advise_huge_pages_for(results.gradient);
+  advise_huge_pages(results.gradient);
   const Utterances utterances(problem, batch);
   Forward(call, problem, results).run(utterances.all());
 }
@@ -206,7 +200,7 @@ void backward_cpu(const Call& call, const Backward& backward) {
       ceil_div(rows, std::int64_t{4} * call.threads()), 1, ceil_div(1 << 21, shape[2]));
   const std::int64_t tasks = ceil_div(rows, rows_per_task);
   const auto& kernels = active_kernels<Kernels>();
-  advise_huge_pages_for(backward.gradient);
+  advise_huge_pages(backward.gradient);
   parallel_for(call, useful_workers(call, tasks, total_work), tasks, total_work,
                [&](std::int64_t task, Worker& worker) {
                  const std::int64_t first = task * rows_per_task;

@@ -118,11 +118,11 @@ class Forward {
         round_up(ceil_div(pairs, ceil_div(pairs, Sweep<Real>::kMaxThreads)), kWarp));
 
     queue.launch(members, Prepare::kMaxThreads, Prepare{job_});
-    for (std::int64_t index = 0; index < Visit::count(layout_, needs_occupancy); ++index) {
-      const Visit visit = Visit::at(index, layout_, needs_occupancy);
+    for (std::int64_t index = 0; index < Visit::count(layout_.windows, needs_occupancy); ++index) {
+      const Visit visit = Visit::at(index, layout_.windows, needs_occupancy);
       const Stage<Real> stage{job_, layout_, visit};
       queue.launch(frame_blocks, FrameGrid::kThreads, Emissions<Real>{stage});
-      queue.launch(members * visit.directions(), sweep_threads, Sweep<Real>{stage});
+      queue.launch(members * directions_of(visit), sweep_threads, Sweep<Real>{stage});
       if (visit.keeps) queue.launch(frame_blocks, FrameGrid::kThreads, Occupancy<Real>{stage});
     }
     if (kIsFloat<Real>) queue.launch(members, Redo::kMaxThreads, Redo{job_, redo_layout_});

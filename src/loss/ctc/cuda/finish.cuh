@@ -22,14 +22,14 @@ struct Redo {
     const std::int64_t member = gpu::block_index();
     if (job.tallies[member].status != Status::imprecise) return;
     const bool needs_occupancy = job.results.needs_occupancy();
-    for (std::int64_t index = 0; index < Visit::count(layout, needs_occupancy); ++index) {
-      const Work<double> work{job, layout, Visit::at(index, layout, needs_occupancy), member,
-                              job.plan(member)};
+    for (std::int64_t index = 0; index < Visit::count(layout.windows, needs_occupancy); ++index) {
+      const Work<double> work{job, layout, Visit::at(index, layout.windows, needs_occupancy),
+                              member, job.plan(member)};
       for (int place = gpu::warp_index(); place < work.places(); place += gpu::warp_count()) {
         compute_emissions(work, place);
       }
       __syncthreads();
-      for (int direction = 0; direction < work.visit.directions(); ++direction)
+      for (int direction = 0; direction < directions_of(work.visit); ++direction)
         sweep(work, direction == 1, false, shared);
       __syncthreads();
       for (int place = gpu::warp_index(); work.visit.keeps && place < layout.window;

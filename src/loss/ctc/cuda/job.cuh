@@ -145,23 +145,8 @@ struct Job {
   }
 };
 
-/// One stop on the way forward through the windows and, for a gradient, back again.
-struct Visit {
-  std::int64_t window;
-  bool is_first;  ///< this window's scores have not yet been added to the tally
-  bool keeps;     ///< both sweeps run, and store their states for the occupancy
-
-  PATHSUM_INLINE int directions() const { return keeps ? 2 : 1; }
-
-  static PATHSUM_INLINE std::int64_t count(const Layout& layout, bool needs_occupancy) {
-    return needs_occupancy ? 2 * layout.windows - 1 : layout.windows;
-  }
-  static PATHSUM_INLINE Visit at(std::int64_t index, const Layout& layout, bool needs_occupancy) {
-    const std::int64_t last = layout.windows - 1;
-    return {index <= last ? index : 2 * last - index, index <= last,
-            needs_occupancy && index >= last};
-  }
-};
+/// A visit that keeps its states runs both sweeps.
+PATHSUM_INLINE int directions_of(const Visit& visit) { return visit.keeps ? 2 : 1; }
 
 /// One utterance during one visit. A frame's `place` is its position in the window.
 template <class Real>

@@ -205,7 +205,7 @@ struct Sweep : Stage<Real> {
   using Shared = SweepShared<Real>;
 
   PATHSUM_DEVICE void operator()(Shared& shared) const {
-    const Work<Real> work = this->work_of(gpu::block_index() >> (this->visit.directions() - 1));
+    const Work<Real> work = this->work_of(gpu::block_index() >> (directions_of(this->visit) - 1));
     const bool reversed = work.visit.keeps && gpu::block_index() % 2 == 1;
     if (work.plan.is_valid) sweep(work, reversed, true, shared);
   }
