@@ -1,4 +1,4 @@
-"""Trains a small recogniser of handwritten numbers with pathsum's CTC loss, in about a minute.
+"""Trains a small recogniser of handwritten numbers with CTC or LF-MMI, in about a minute.
 
 Lines are made from scikit-learn's bundled digits (Alpaydin and Kaynak's set, from the UCI Machine
 Learning Repository). The model is told which digits a line holds, but not where they are.
@@ -62,13 +62,24 @@ def make_model() -> nn.Module:
     return nn.Sequential(*layers, nn.Conv1d(96, CLASSES, 1))
 
 
-def train(model: nn.Module, next_batch: Callable[[], Lines], steps: int) -> None:
-    criterion = pathsum.torch.CTCLoss(blank=BLANK, from_logits=True)
+def mmi_criterion(lines: Lines) -> nn.Module:
+    """LF-MMI, with a bigram of digits that is estimated from these lines' transcripts."""
+    tokens = pathsum.Tokens([*map(str, range(10)), "<blk>"], blank=BLANK)
+    transcripts = [
+        [tokens[digit] for digit in digits[:count].tolist()]
+        for digits, count in zip(lines.digits, lines.digit_counts, strict=True)
+    ]
+    return pathsum.torch.MMILoss(tokens, pathsum.NgramLm.estimate(transcripts, 2), reduction="mean")
+
+
+def train(
+    model: nn.Module, criterion: nn.Module, next_batch: Callable[[], Lines], steps: int
+) -> None:
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps)
     for _ in (progress := trange(steps, desc="training", unit="step", mininterval=1)):
         lines = next_batch()
-        logits = model(lines.images + 0.15 * torch.randn_like(lines.images)).permute(2, 0, 1)
+        logits = model(lines.images + 0.15 * torch.randn_like(lines.images)).permute(0, 2, 1)
         loss = criterion(logits, lines.digits, lines.widths, lines.digit_counts)
         optimiser.zero_grad()
         loss.backward()
@@ -112,6 +123,15 @@ def time_loss(
     return loss.item(), statistics.median(times)
 
 
+def compare_with_pytorch(logits: Tensor, lines: Lines) -> None:
+    log_probs = logits.log_softmax(-1).requires_grad_()
+    ours, our_ms = time_loss(pathsum.torch.ctc_loss, log_probs, lines)
+    theirs, their_ms = time_loss(nn.functional.ctc_loss, log_probs, lines)
+    print(f"CTC forward and backward on those {len(lines.images)} lines:")
+    print(f"  PyTorch  {their_ms:6.2f} ms  loss {theirs:.5f}")
+    print(f"  pathsum  {our_ms:6.2f} ms  loss {ours:.5f}  ({their_ms / our_ms:.1f}x as fast)")
+
+
 def draw(image: Tensor, logits: Tensor, path: Path) -> None:
     figure = Figure(figsize=(12, 3.2), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(1, 2))
@@ -127,6 +147,7 @@ def draw(image: Tensor, logits: Tensor, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--loss", choices=("ctc", "mmi"), default="ctc")
     parser.add_argument("--steps", type=int, default=800)
     parser.add_argument("--picture", type=Path, default=Path("digits.png"))
     options = parser.parse_args()
@@ -139,20 +160,23 @@ def main() -> None:
     data = load_digits()
     images, labels, kept = data.images / 16, data.target, len(data.images) * 4 // 5
 
+    def training_lines(count: int = 32) -> Lines:
+        return write_lines(images[:kept], labels[:kept], count, random)
+
+    if options.loss == "mmi":
+        criterion = mmi_criterion(training_lines(1000))
+    else:
+        criterion = pathsum.torch.CTCLoss(blank=BLANK, batch_first=True, from_logits=True)
     model = make_model()
-    train(model, lambda: write_lines(images[:kept], labels[:kept], 32, random), options.steps)
+    train(model, criterion, training_lines, options.steps)
 
     lines = write_lines(images[kept:], labels[kept:], 256, random)
     with torch.no_grad():
         logits = model.eval()(lines.images).permute(2, 0, 1).contiguous()
     print(f"Digit error rate on held-out images: {error_rate(logits, lines):.1%}")
 
-    log_probs = logits.log_softmax(-1).requires_grad_()
-    ours, our_ms = time_loss(pathsum.torch.ctc_loss, log_probs, lines)
-    theirs, their_ms = time_loss(nn.functional.ctc_loss, log_probs, lines)
-    print(f"CTC forward and backward on those {len(lines.images)} lines:")
-    print(f"  PyTorch  {their_ms:6.2f} ms  loss {theirs:.5f}")
-    print(f"  pathsum  {our_ms:6.2f} ms  loss {ours:.5f}  ({their_ms / our_ms:.1f}x as fast)")
+    if options.loss == "ctc":
+        compare_with_pytorch(logits, lines)
 
     draw(lines.images[0, :, : lines.widths[0]], logits[: lines.widths[0], 0], options.picture)
     print(f"What the model emits for one line: {options.picture}")

@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build/gpu"
 WHEELS = ROOT / ".wheels"
 TOOLS = ["scikit-build-core", "nanobind", "cmake", "ninja", "pytest", "ml_dtypes"]
-BENCHMARKS = ["ctc_gpu.py"]
+BENCHMARKS = ["ctc_gpu.py", "mmi_gpu.py"]
 
 # Seconds from the start by which each stage must end.
 BUILD_ENDS, TESTS_END, BENCHMARKS_END = 240, 480, 585
@@ -113,7 +113,8 @@ def sanitize(tool: str) -> Step:
     command = [sanitizer, "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
     tests = [*PYTEST, "-m", "gpu and not slow and not needs_caching_allocator"]
     if tool == "initcheck":
-        tests.append("tests/ctc")  # it must watch every kernel that writes, so leave PyTorch's out
+        # It must watch every kernel that writes, so leave PyTorch's out.
+        tests += ["tests/ctc", "tests/graph_sums/test_graph_score.py"]
     else:
         command += ["--kernel-name", "kns=pathsum"]
     return run(name, [*command, *tests], TESTS_END, PYTORCH_NO_CUDA_MEMORY_CACHING="1")

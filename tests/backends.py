@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import sys
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
@@ -19,6 +20,8 @@ from pathsum._gpu_array import GpuArray
 BFLOAT16 = ml_dtypes.bfloat16
 VECTOR_BACKENDS = [name for name in ("baseline", "avx2", "avx512") if name in pathsum.backends()]
 GPU_BACKENDS = ["emulated-cuda", pytest.param("cuda", marks=pytest.mark.gpu)]
+_forced = [""]
+"""The CPU back end of each `activated` that is open, so that they can nest."""
 
 
 def emulated_core():
@@ -40,11 +43,34 @@ def activated(name):
     usable = {name for name, backend in pathsum.backends().items() if backend.usable}
     if name == "cuda" and name not in usable:
         pytest.skip("no GPU")
-    with (
-        core_replaced(real_core if name in usable else emulated_core()),
-        forced_cpu_backend("" if "cuda" in name else name),
-    ):
-        yield
+    _forced.append("" if "cuda" in name else name)
+    try:
+        with (
+            core_replaced(real_core if name in usable else emulated_core()),
+            forced_cpu_backend(_forced[-1]),
+        ):
+            yield
+    finally:
+        _forced.pop()
+        pathsum._backends._core.force_cpu_backend(_forced[-1])
+
+
+@contextlib.contextmanager
+def watched(emulator, name):
+    """What each call of one of the core's functions did, without a test's copies round it."""
+    calls, unwatched = [], getattr(emulator, name)
+
+    def watch(*arguments):
+        emulator.take_activity()
+        before = emulator.take_activity().peak_bytes
+        warnings = unwatched(*arguments)
+        activity = emulator.take_activity()
+        calls.append(SimpleNamespace(activity=activity, added_bytes=activity.peak_bytes - before))
+        return warnings
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(emulator, name, watch)
+        yield calls
 
 
 class Backend:

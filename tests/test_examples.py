@@ -20,6 +20,12 @@ def test_the_recogniser_learns_to_read(tmp_path):
     assert [file.read_bytes()[:4] for file in tmp_path.iterdir()] == [b"\x89PNG"]
 
 
+def test_it_learns_with_lf_mmi_too(tmp_path):
+    command = [sys.executable, ROOT / "examples/digits.py", "--steps", "200", "--loss", "mmi"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
+    assert float(re.search(r"held-out images: ([\d.]+)%", run.stdout)[1]) < 15
+
+
 PAGES = [
     page
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]

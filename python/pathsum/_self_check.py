@@ -1,15 +1,20 @@
 """A quick comparison of the installed back ends with the float64 reference."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ._backends import backends, forced_cpu_backend
 from ._ctc import ctc_loss
+from ._fsa import EPSILON, Fsa
 from ._gpu_array import GpuArray
+from ._graph_score import graph_score
 
 _TOLERANCE = 1e-5
+
+_Operation = Callable[..., tuple[Any, ...]]
 
 
 def self_check() -> dict[str, float]:
@@ -23,10 +28,11 @@ def self_check() -> dict[str, float]:
     """
     names = [name for name, backend in backends().items() if backend.usable and name != "reference"]
     errors = dict.fromkeys(names, 0.0)
-    for scores, arguments in _problems():
-        right_losses, right_gradient = _solve("reference", scores.astype(np.float64), arguments)
+    for operation, scores, arguments in _problems():
+        exact = scores.astype(np.float64)
+        right_losses, right_gradient = _solve("reference", operation, exact, arguments)
         for name in names:
-            losses, gradient = _solve(name, scores, arguments)
+            losses, gradient = _solve(name, operation, scores, arguments)
             error = np.maximum(
                 np.abs(losses / right_losses - 1).max(), np.abs(gradient - right_gradient).max()
             )
@@ -37,9 +43,9 @@ def self_check() -> dict[str, float]:
     return errors
 
 
-def _problems() -> list[tuple[Any, dict[str, Any]]]:
+def _problems() -> list[tuple[_Operation, Any, dict[str, Any]]]:
     random = np.random.default_rng(0)
-    problems = []
+    problems: list[tuple[_Operation, Any, dict[str, Any]]] = []
     for dtype, from_logits, memory_limit in itertools.product(
         (np.float32, np.float64), (False, True), (None, 200_000)
     ):
@@ -52,15 +58,23 @@ def _problems() -> list[tuple[Any, dict[str, Any]]]:
             "log_priors": random.standard_normal(37),
             "memory_limit": memory_limit,
         }
-        problems.append((scores, arguments))
+        problems.append((ctc_loss, scores, arguments))
+
+    arcs = [(*pair, pair[1] % 7, random.normal(-2)) for pair in np.ndindex(12, 12)]
+    graph = Fsa([*arcs, (3, 5, EPSILON, -1), (5, 3, EPSILON, -1)], [4])
+    for semiring in ("log", "tropical"):
+        scores = 2 * random.standard_normal((5, 12, 7), np.float32)
+        scores[:2, -1, 3:6] = [[-1e2], [-1e4]]  # too low for scaled floats, and for scaled doubles
+        arguments = {"graphs": graph, "lengths": [12, 12, 9, 1, 5], "semiring": semiring}
+        problems.append((graph_score, scores, arguments))
     return problems
 
 
-def _solve(backend: str, scores: Any, arguments: dict[str, Any]) -> tuple[Any, Any]:
+def _solve(backend: str, operation: _Operation, scores: Any, arguments: dict[str, Any]) -> Any:
     if backend == "reference":
         arguments = {**arguments, "memory_limit": None}
     if backend != "cuda":
         with forced_cpu_backend(backend):
-            return ctc_loss(scores, **arguments)
-    losses, gradient = ctc_loss(GpuArray.copy_of(scores), **arguments)
+            return operation(scores, **arguments)
+    losses, gradient = operation(GpuArray.copy_of(scores), **arguments)
     return losses.to_numpy(), gradient.to_numpy()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from backends import Backend
+from backends import Backend, watched
 from numpy.testing import assert_array_equal
 from truth import assert_matches, by_pytorch, random_scores, random_target
 
@@ -18,22 +18,9 @@ def problem(batch=3, frames=96, classes=64, labels=63):
 
 
 def watch(emulator, *arguments, **options):
-    """The activity of the core's call alone, without the copies that a test needs round it."""
-    activities = []
-
-    def watched(*given):
-        emulator.take_activity()
-        before = emulator.take_activity().peak_bytes
-        warnings = unwatched(*given)
-        activities.append((emulator.take_activity(), before))
-        return warnings
-
-    unwatched = emulator.ctc_loss
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(emulator, "ctc_loss", watched)
+    with watched(emulator, "ctc_loss") as calls:
         pathsum.ctc_loss(*arguments, **options)
-    activity, before = activities[0]
-    return activity, activity.peak_bytes - before
+    return calls[0].activity, calls[0].added_bytes
 
 
 @pytest.mark.parametrize("put", [np.asarray, GPU.put], ids=["host arguments", "GPU arguments"])

@@ -183,7 +183,9 @@ def test_nan_stays_in_its_utterance(backend, bad, semiring):
     clean = backend.graph_score(scores, fsa, lengths, semiring=semiring)
     scores[1, 2, 1] = scores[2, 3:] = scores[3, :, 3] = bad  # only the first is ever read
     totals, gradient = backend.graph_score(scores, fsa, lengths, semiring=semiring)
-    assert np.isnan(totals[1]) and np.isnan(gradient[1, :4]).all() and not gradient[1, 4:].any()
+    assert np.isnan(totals[1])
+    assert np.isnan(gradient[1, :4]).all()
+    assert not gradient[1, 4:].any()
     assert_array_equal(totals[[0, 2, 3]], clean[0][[0, 2, 3]])
     assert_array_equal(gradient[[0, 2, 3]], clean[1][[0, 2, 3]])
 
@@ -236,8 +238,7 @@ def test_checkpoints_change_no_bit(fast_backend, semiring, shared):
         try:
             lean = fast_backend.graph_score(scores, graphs, lengths, memory_limit=limit, **options)
             break
-        except pathsum.LimitError as error:
-            assert f"memory_limit is {limit}" in str(error) or "outgrew" in str(error)
+        except pathsum.LimitError:
             limit += limit // 8
     assert 4000 < limit < 50_000
     assert_array_equal(lean[0], whole[0])

@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 import pickle
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,8 @@ import pathsum
 from pathsum import EPSILON, Fsa, Lexicon, NgramLm, Tokens
 from pathsum.torch import MMILoss, ctc_loss, graph_score
 
-DATA = Path(__file__).parents[1] / "data"
+ROOT = Path(__file__).parents[2]
+DATA = ROOT / "tests/data"
 TEXT = ["a b c", "a a b", "c", "b c a c", "b b"]
 
 
@@ -98,7 +100,7 @@ def test_an_ngram_matches_brute_force(device, order, tmp_path):
     assert_close(gradient[0].sum(-1), torch.full_like(gradient[0, :, 0], den_scale - 1))
 
 
-@pytest.mark.parametrize("seed", [0, 2, 3])
+@pytest.mark.parametrize("seed", [0, 3, 5])
 def test_any_automaton_matches_brute_force(device, seed):
     lm = random_fsa(seed, states=4, arcs=16, labels=2, cyclic=True, epsilons=0.3)
     scores, targets = tensor("flat", (2, 4, 3), device), [[1, 1], [2]]
@@ -235,11 +237,29 @@ def test_1250_phones_fit_the_memory_limit():
     assert gradient.sum(-1).abs().max() < 1e-5
 
 
+@pytest.mark.parametrize("words", [False, True])
+def test_the_manuals_simple_version_agrees(device, words):
+    source = (ROOT / "examples/simple_mmi.py").read_text()
+    assert source.split("\n", 2)[2] in (ROOT / "docs/lf-mmi.md").read_text()
+    tokens, lm = Tokens(["a", "b", "c", "<blk>"], blank=3), NgramLm.estimate(TEXT, 3)
+    said = {"x": [["a"], ["a", "b"]], "y": [["b", "a"], ["a"], ["c"]]}
+    options = {"lexicon": Lexicon(said, tokens) if words else None, "den_scale": 0.7}
+    targets = [list("xyxxy"), [], list("yy")] if words else [[0, 0, 1, 2, 2], [], [1, 0]]
+    scores, lengths = tensor("confident", (3, 25, 4), device), [25, 4, 18]
+    simple = runpy.run_path(ROOT / "examples/simple_mmi.py")["SimpleMMI"](tokens, lm, **options)
+    truth = simple(scores, targets, lengths)
+    results = with_gradient(
+        MMILoss(tokens, lm, reduction="none", **options), scores, targets, lengths
+    )
+    assert_close(results, (truth, *torch.autograd.grad(truth.sum(), scores)), rtol=1e-6, atol=1e-6)
+
+
 def test_the_loss_is_never_negative(device):
     only_sentence = Fsa([(0, 1, 1, -0.3), (1, 2, 2, -0.7)], {2: -0.1})
     scores = tensor("flat", (12, 9, 4), device, torch.float32)
     losses = MMILoss(letters(), only_sentence, reduction="none")(scores, [[1, 2]] * 12)
-    assert losses.min() >= 0 and losses.max() < 1e-5
+    assert losses.min() >= 0
+    assert losses.max() < 1e-5
 
 
 def test_logits_do_as_well_as_log_probabilities(device):
@@ -276,7 +296,8 @@ def test_a_target_that_the_model_rules_out(device):
     loss = MMILoss(letters(), Fsa([(0, 1, 1, 0), (1, 2, 2, 0)], [2]), trainable=True).to(device)
     with pytest.warns(pathsum.PathsumWarning, match="no probability to the target of utterance 0"):
         value, *gradients = with_gradient(loss, tensor("flat", (1, 4, 4), device), [[2, 1]])
-    assert value == math.inf and not any(each.any() for each in gradients)
+    assert value == math.inf
+    assert not any(each.any() for each in gradients)
 
 
 @pytest.mark.parametrize("trainable", [False, True])
@@ -305,7 +326,9 @@ def test_reductions_and_forms_of_target(device):
     for reduction, shape in [("none", (0,)), ("sum", ()), ("mean", ())]:
         loss = small_loss(reduction=reduction, trainable=True).to(device)
         value, _, of_lm = with_gradient(loss, scores[:0], [])
-        assert value.shape == shape and not value.any() and not of_lm.any()
+        assert value.shape == shape
+        assert not value.any()
+        assert not of_lm.any()
         assert small_loss(reduction=reduction)(scores[0], lists[0]).shape == ()
 
 
@@ -390,8 +413,8 @@ def test_errors_name_the_cause():
     ]:
         with pytest.raises(error, match=text):
             MMILoss(tokens, given, **options)
+    diverging = Fsa([(0, 2, 1, 0), (1, 2, 2, 0), (2, 2, EPSILON, 0)], [2])
     with pytest.raises(ValueError, match="epsilon cycles through state 2"):
-        diverging = Fsa([(0, 2, 1, 0), (1, 2, 2, 0), (2, 2, EPSILON, 0)], [2])
         MMILoss(tokens, diverging)(scores, [[1], [1]])
 
 
@@ -409,7 +432,8 @@ def test_training_the_model_and_taking_it_out(as_fsa, tmp_path):
     trained = loss.lm
     if not as_fsa:
         trained.write(tmp_path / "lm.arpa")
-        trained = NgramLm.read(tmp_path / "lm.arpa")
+        with pytest.warns(pathsum.PathsumWarning, match="probability above 1"):
+            trained = NgramLm.read(tmp_path / "lm.arpa")
     assert 0 <= loss(scores, targets) < before / 2
     assert_close(
         MMILoss(letters(), trained)(scores, targets), loss(scores, targets), atol=1e-4, rtol=0

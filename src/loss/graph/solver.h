@@ -297,9 +297,11 @@ class Solver {
 
   PATHSUM_TEAM void count_links(std::int64_t step, const Value* nodes, const Value* ahead) {
     Each<Value, kWidth> factors{};
+    bool has_weight = false;
     for (int lane = 0; lane < kWidth; ++lane) {
       if (!is_live(lane, step)) continue;
       const double weight = problem_.weight(members_[lane].utterance);
+      has_weight |= weight != 0;
       if constexpr (kScaled) {
         const double unit = units_[lane] + scale(step, lane).unit - sum_units_[lane];
         factors[lane] = static_cast<Real>(weight / sums_[lane] * ::exp2(unit));
@@ -307,7 +309,7 @@ class Solver {
         factors[lane] = {weight / sums_[lane].mantissa, -sums_[lane].exponent};
       }
     }
-    machine_.count(plan_.backward, weights_, nodes, ahead, factors, counts_);
+    if (has_weight) machine_.count(plan_.backward, weights_, nodes, ahead, factors, counts_);
   }
 
   /// Each frame is divided by its own sum, so that rounding does not build up in it.
@@ -321,7 +323,6 @@ class Solver {
                          [&](std::int64_t at) { top = max_of(product(at).exponent, top); });
       top = splat<V>(machine_.highest_of_each(top)[0]);
     }
-    V sums{};
     machine_.for_packs(cells(plan_.emitting), [&](std::int64_t at) {
       V share;
       if constexpr (kScaled) {
@@ -332,8 +333,8 @@ class Solver {
       Machine::store(trellis_.node_shares + at, share);
     });
     machine_.sync();
-    sums = machine_.sum_classes(plan_, trellis_.node_shares, trellis_.class_shares);
-    const Reals totals = machine_.sum_of_each(sums);
+    const Reals totals = machine_.sum_of_each(
+        machine_.sum_classes(plan_, trellis_.node_shares, trellis_.class_shares));
 
     // What is left of a floor is not to be mistaken for a path.
     const auto least =

@@ -86,7 +86,8 @@ PATHSUM_TEAM void add_to_parameters(const Team& team, const PlanView& plan,
     if (formula.operation != Operation::parameter) return;
     const double sum = load_real(gradient, formula.a) + term_counts[term];
     // What is left of a floor is not to be mistaken for a path.
-    const bool is_negligible = ::fabs(sum) < (gradient.dtype == DType::float32 ? 0x1p-80 : 0x1p-600);
+    const bool is_negligible =
+        ::fabs(sum) < (gradient.dtype == DType::float32 ? 0x1p-80 : 0x1p-600);
     store_real(gradient, formula.a, is_negligible ? 0 : sum);
   });
   team.sync();

@@ -19,10 +19,11 @@ namespace {
 
 constexpr const char* kDenominator = "the denominator";
 
-/// By a guess at the time of a frame each way, in links of a shared step.
+/// By the time of a frame each way, in arcs of the expanded graph. The costs were fitted to models
+/// of 40 to 1,250 tokens.
 bool should_factor(const NgramView& view, const Task& task) {
-  constexpr double kOwnLink = 3;
-  constexpr double kSubtree = 15;
+  constexpr double kOwnLink = 1.5;
+  constexpr double kSubtree = 7.5;
   constexpr double kBytesToBuildAnArc = 150;
   auto is_backed_off_to = task.buffer<std::uint8_t>(kDenominator, view.num_states);
   for (NgramState history = 0; history < view.num_states; ++history) {

@@ -49,12 +49,11 @@ class Packs : public graph::OneThread {
     }(std::make_integer_sequence<int, PackSize>{});
   }
 
+  // Not by memcpy, after which the compiler would read every pointer and count again.
   static PATHSUM_INLINE V load(const Real* from) {
-    V pack;
-    __builtin_memcpy(&pack, from, sizeof(pack));
-    return pack;
+    return *reinterpret_cast<const Unaligned*>(from);
   }
-  static PATHSUM_INLINE void store(Real* to, V pack) { __builtin_memcpy(to, &pack, sizeof(pack)); }
+  static PATHSUM_INLINE void store(Real* to, V pack) { *reinterpret_cast<Unaligned*>(to) = pack; }
 
   static PATHSUM_INLINE Wide<V> load(const Wide<Real>* from) {
     const auto* parts = reinterpret_cast<const Real*>(from);
@@ -73,6 +72,9 @@ class Packs : public graph::OneThread {
   static constexpr std::int32_t kLongestRun = 256;
 
  private:
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops the attributes from a dependent alias.
+  typedef Real Unaligned __attribute__((vector_size(sizeof(V)), aligned(sizeof(Real))));
+
   template <int First>
   struct PickAlternate {
     constexpr int operator()(int lane) const { return First + 2 * lane; }
@@ -263,7 +265,9 @@ class Together : public Packs<Numbers, kLanes<typename Numbers::Real>> {
   static constexpr int kWidth = Base::kPackSize;
 
   static PATHSUM_INLINE Each<Real, kWidth> sum_of_each(V pack) {
-    return bit_cast<Each<Real, kWidth>>(pack);
+    Each<Real, kWidth> each;
+    store(each.at, pack);
+    return each;
   }
   static PATHSUM_INLINE Each<Real, kWidth> highest_of_each(V pack) { return sum_of_each(pack); }
   template <class OfLane>
@@ -310,6 +314,7 @@ class Together : public Packs<Numbers, kLanes<typename Numbers::Real>> {
   static void count(const Product& product, const Real* weights, const Real* before,
                     const Real* after, const Each<Real, kWidth>& factors, double* counts) {
     const V factor = bit_cast<V>(factors);
+    const V least = factor != 0 ? splat<V>(Numbers::kLeastProduct) : V{};
     for (const Panel* panel = product.panels; panel < product.panels + product.panel_count;
          ++panel) {
       V reaching[kPanelRows];
@@ -318,16 +323,19 @@ class Together : public Packs<Numbers, kLanes<typename Numbers::Real>> {
         reaching[row] = node(before, max_of(panel->rows[row], 0)) * factor;
       }
       const Node* columns = product.columns + panel->first_column;
-      for (std::int32_t step = 0; step < panel->steps(); ++step) {
-        const std::ptrdiff_t stride = step < panel->shared_steps ? 0 : 1;
-        V paths[kPanelRows];
-        PATHSUM_UNROLL
-        for (int row = 0; row < kPanelRows; ++row) {
-          paths[row] = reaching[row] * node(after, columns[row * stride]) + Numbers::kLeastProduct;
+      std::int32_t slot = panel->first_slot;
+      const auto add_steps = [&](std::int32_t steps, auto is_shared) PATHSUM_INLINE_LAMBDA {
+        for (; steps > 0; --steps, slot += kPanelRows, columns += is_shared ? 1 : kPanelRows) {
+          V paths[kPanelRows];
+          PATHSUM_UNROLL
+          for (int row = 0; row < kPanelRows; ++row) {
+            paths[row] = reaching[row] * node(after, columns[is_shared ? 0 : row]) + least;
+          }
+          add_counts(counts + slot, weights + slot, paths);
         }
-        columns += stride == 0 ? 1 : kPanelRows;
-        add_counts(counts + panel->slot(step, 0), weights + panel->slot(step, 0), paths);
-      }
+      };
+      add_steps(panel->shared_steps, std::true_type{});
+      add_steps(panel->own_steps, std::false_type{});
     }
   }
 
@@ -353,34 +361,31 @@ class Together : public Packs<Numbers, kLanes<typename Numbers::Real>> {
     return load(values + index * kWidth);
   }
 
-  template <int First>
-  struct PickHalves {
-    constexpr int operator()(int lane) const { return First + 2 * lane; }
-  };
+  /// Adds up the lanes of each of the first `Count` rows, and leaves their sums end to end.
+  template <int Run, int Count>
+  static PATHSUM_INLINE void add_lanes(V (&rows)[kPanelRows]) {
+    if constexpr (Run < kWidth) {
+      PATHSUM_UNROLL
+      for (int at = 0; at < Count; at += 2) {
+        const V a = rows[at];
+        const V b = rows[min_of(at + 1, Count - 1)];
+        rows[at / 2] =
+            shuffle<PickRuns<kWidth, Run, 0>>(a, b) + shuffle<PickRuns<kWidth, Run, 1>>(a, b);
+      }
+      add_lanes<2 * Run, (Count + 1) / 2>(rows);
+    }
+  }
 
-  /// Adds neighbouring lanes until there is one for each row, and those to the counts.
   static PATHSUM_INLINE void add_counts(double* counts, const Real* weights,
                                         V (&rows)[kPanelRows]) {
-    int vectors = kPanelRows;
+    add_lanes<1, kPanelRows>(rows);
     PATHSUM_UNROLL
-    for (int lanes = kWidth; lanes > 1; lanes /= 2) {
-      vectors = max_of(vectors / 2, 1);
-      PATHSUM_UNROLL
-      for (int at = 0; at < vectors; ++at) {
-        const V a = rows[2 * at];
-        const V b = rows[2 * at + 1];
-        rows[at] = shuffle<PickHalves<0>>(a, b) + shuffle<PickHalves<1>>(a, b);
-      }
+    for (int row = 0; row < kPanelRows; row += kLanes<double>) {
+      const Real* paths = reinterpret_cast<const Real*>(rows) + row;
+      PATHSUM_ISA::store(counts + row, PATHSUM_ISA::load<double>(counts + row) +
+                                           PATHSUM_ISA::load<double>(weights + row) *
+                                               PATHSUM_ISA::load<double>(paths));
     }
-    using Row = typename VectorOf<Real, kPanelRows>::Type;
-    Row paths;
-    Row weight;
-    typename VectorOf<double, kPanelRows>::Type sums;
-    __builtin_memcpy(&paths, rows, sizeof(paths));
-    __builtin_memcpy(&weight, weights, sizeof(weight));
-    __builtin_memcpy(&sums, counts, sizeof(sums));
-    sums += convert<double>(weight) * convert<double>(paths);
-    __builtin_memcpy(counts, &sums, sizeof(sums));
   }
 };
 
