@@ -181,7 +181,8 @@ class Decoder {
                  const DecodeOptions& options = {}, const Context& context = {}) const;
   /// `options.nbest` plays no part.
   std::vector<Lattice> lattices(const Scores& scores, const std::optional<Vector>& lengths = {},
-                                const DecodeOptions& options = {}, const Context& context = {}) const;
+                                const DecodeOptions& options = {},
+                                const Context& context = {}) const;
   /// The context's memory limit holds for the whole stream.
   Stream stream(const DecodeOptions& options = {}, const Context& context = {}) const;
 

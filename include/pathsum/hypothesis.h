@@ -9,8 +9,8 @@
 
 namespace pathsum {
 
-/// Frames count from 0, and `end` is exclusive. The confidence is exp of the mean log-probability of
-/// the span's frames that are not blank.
+/// Frames count from 0, and `end` is exclusive. The confidence is exp of the mean log-probability
+/// of the span's frames that are not blank.
 struct WordSpan {
   std::string word;
   std::int64_t start = 0;

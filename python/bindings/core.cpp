@@ -132,6 +132,7 @@ void bind_core(nb::module_& module) {
   bind_ngram(module);
   bind_lexicon(module);
   bind_graphs(module);
+  bind_decoder(module);
   bind_graph_sums(module);
 }
 

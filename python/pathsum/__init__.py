@@ -22,10 +22,13 @@ from ._backends import Backend, backends
 from ._builders import ctc_graph, ctc_topology, linear_fsa
 from ._core import __version__
 from ._ctc import ctc_loss
+from ._decoder import Decoder
 from ._errors import LimitError, PathsumWarning
 from ._fsa import EPSILON, FINAL, Fsa
 from ._graph_score import graph_score
 from ._graphs import build_hlg, build_l, build_lg
+from ._hypothesis import Hypothesis, TokenSpan, WordSpan
+from ._lattice import Lattice, Stream
 from ._lexicon import Lexicon
 from ._ngram import NgramLm
 from ._optimize import determinize, minimize
@@ -38,15 +41,21 @@ __all__ = [
     "EPSILON",
     "FINAL",
     "Backend",
+    "Decoder",
     "Fsa",
+    "Hypothesis",
+    "Lattice",
     "Lexicon",
     "LimitError",
     "NgramLm",
     "PathsumWarning",
     "RaggedArcMap",
     "ScoredPath",
+    "Stream",
     "Symbols",
+    "TokenSpan",
     "Tokens",
+    "WordSpan",
     "__version__",
     "arc_sort",
     "backends",

@@ -32,6 +32,12 @@ def integer(name: str, value: Any) -> int:
     return int(value)
 
 
+def real(name: str, value: Any) -> float:
+    if not isinstance(value, (str, bytes)) and hasattr(value, "__float__"):
+        return float(value)
+    raise TypeError(f"{name} is {value!r}, but must be a number")
+
+
 def thread_count(threads: int | None) -> int:
     """0 stands for the front's default."""
     if threads is None:

@@ -85,6 +85,12 @@ class Tokens(Sequence[str]):
         self._symbols = list(self._ids)
 
     @classmethod
+    def _of(cls, tokens: _core.Tokens) -> "Tokens":
+        made = cls.__new__(cls)
+        made._adopt(tokens)
+        return made
+
+    @classmethod
     def read(
         cls, path: Path, *, blank: int | None = None, separator: str | None = None
     ) -> "Tokens":

@@ -31,6 +31,21 @@ class Budget {
   std::atomic<std::int64_t> used_ = 0;
 };
 
+/// Charges a budget, for as long as it lives, for memory that is in no `Buffer`.
+class Held {
+ public:
+  Held(Budget& budget, std::int64_t bytes, const char* what) : budget_(budget), bytes_(bytes) {
+    budget.take(bytes, what);
+  }
+  ~Held() { budget_.give_back(bytes_); }
+  Held(const Held&) = delete;
+  Held& operator=(const Held&) = delete;
+
+ private:
+  Budget& budget_;
+  std::int64_t bytes_;
+};
+
 /// Uninitialised bytes charged to a budget. A large block lies on huge pages, is resized without
 /// copying, and goes straight back to the system.
 class Block {

@@ -1,0 +1,73 @@
+// What tokens mean to a vocabulary: the symbols that each adds to a word, and where words break.
+//
+// With a lexicon, a token is its own symbol. Without one the symbols are characters, so that any
+// split of a word into pieces, in either letter case or Unicode form, is that word.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "pathsum/lexicon.h"
+#include "pathsum/tokens.h"
+
+namespace pathsum::detail::decode {
+
+using Symbol = std::int32_t;
+
+/// Whether a word ends before a token.
+enum class Break : std::uint8_t { never, maybe, always };
+
+struct TokenMeaning {
+  std::int32_t first_symbol = 0;
+  std::int32_t symbol_count = 0;
+  Break before = Break::never;
+  /// A special token, which changes nothing.
+  bool is_silent = false;
+  /// The bytes that it adds to a word's text.
+  std::string text;
+};
+
+bool is_punctuation(char32_t character);
+
+class Alphabet {
+ public:
+  Alphabet() = default;
+  /// By characters. Without a way to tell words apart, `may_break_anywhere` lets any token start
+  /// one.
+  Alphabet(const Tokens& tokens, bool keeps_case, bool may_break_anywhere);
+  explicit Alphabet(const Lexicon& lexicon);
+
+  std::int32_t size() const { return static_cast<std::int32_t>(is_mark_.size()); }
+  /// Whether the tokens show where words break: by a separator, or as word pieces do.
+  bool shows_breaks() const { return shows_breaks_; }
+  bool is_mark(Symbol symbol) const { return is_mark_[symbol] != 0; }
+
+  const TokenMeaning& operator[](Label token) const { return meanings_[token]; }
+  std::span<const Symbol> symbols_of(const TokenMeaning& token) const {
+    return std::span(symbols_).subspan(token.first_symbol, token.symbol_count);
+  }
+
+  /// By characters: appends the word's symbols, or returns false if the tokens lack one.
+  bool spell(std::string_view word, std::vector<Symbol>& symbols) const;
+  /// Whether a word has a second spelling in its other case, which bytes cannot be brought to.
+  bool has_cased_bytes() const { return has_bytes_ && !keeps_case_; }
+
+ private:
+  void read_tokens(const Tokens& tokens);
+  std::u32string normalised(std::u32string_view text) const;
+  Symbol add(char32_t character);
+
+  std::vector<TokenMeaning> meanings_;
+  std::vector<Symbol> symbols_;
+  std::vector<std::uint8_t> is_mark_;
+  std::unordered_map<char32_t, Symbol> by_character_;
+  bool keeps_case_ = false;
+  bool has_bytes_ = false;
+  bool shows_breaks_ = false;
+};
+
+}  // namespace pathsum::detail::decode

@@ -1,0 +1,451 @@
+// Viterbi beam search, a frame at a time, over any walker.
+//
+// Each path that is still in the running is a token. A frame's moves are merged by key in a hash
+// table that is never cleared, only stamped. The best token moves first, so that the beam is tight
+// from the start. What is done at a frame depends only on the frames so far and the memory limit,
+// so a stream gives what a whole utterance does.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+#include "decode/lattice_builder.h"
+#include "decode/search.h"
+#include "decode/traceback.h"
+
+namespace pathsum::detail::decode {
+
+template <class Walker>
+class BeamSearch final : public Search {
+ public:
+  BeamSearch(const Walker& walker, const Setup& setup, bool keeps_lattice, const Task& task)
+      : walker_(walker),
+        blank_(setup.model->blank),
+        lm_weight_(setup.settings.lm_weight),
+        beam_(setup.settings.beam),
+        max_active_(std::min(setup.settings.max_active, kMostCandidates)),
+        share_(task.call().context().memory_limit / 4),
+        most_candidates_(std::clamp<std::int64_t>(share_ / kBytesACandidate, 1, kMostCandidates)),
+        active_(task.budget(), kWhat),
+        candidates_(task.budget(), kWhat),
+        slots_(task.budget(), kWhat, kLeastSlots, {}),
+        live_(task.budget(), kWhat),
+        ranks_(task.budget(), kWhat),
+        queue_(task.budget(), kWhat),
+        arrivals_(task.budget(), kWhat),
+        traceback_(task.budget()) {
+    if (keeps_lattice) lattice_.emplace(task.budget(), setup.settings.lattice_beam, share_);
+    if (walker.is_greedy()) beam_ = std::min(beam_, keeps_lattice ? lattice_->beam() : 0);
+    begin_frame(beam_);
+    *slot_for(walker.start()) = {stamp_, 0};
+    candidates_.push_back({.key = walker.start()});
+    best_ = 0;
+    follow_epsilons(task);
+    end_frame(task);
+  }
+
+  void advance(std::span<const float> scores, float top, const Task& task) override {
+    if (frames_ == kLargestFrame)
+      task.fail<LimitError>("there can be at most ", frames_, " frames");
+    Frame frame{scores.data()};
+    if constexpr (Walker::kUsesLive) {
+      frame.live = find_live(scores, top);
+      if (frame.live.empty() && skip_blank(scores[blank_])) return task.advance(std::ssize(scores));
+    }
+    for (double beam = beam_;; beam = std::min(beam, kWidestToTighten) / 2) {
+      begin_frame(beam);
+      emit(frame, task);
+      if (candidates_.empty()) pass_over_frame();
+      ++frames_;
+      follow_epsilons(task);
+      is_tightened_ |= has_overflowed_;
+      // Ties cannot be parted by any beam, so then the first to come are kept.
+      if (!has_overflowed_ || beam < kNarrowest) break;
+      --frames_;
+    }
+    end_frame(task);
+  }
+
+  std::int32_t frames() const override { return frames_; }
+  bool is_tightened() const override {
+    return is_tightened_ || (lattice_ && lattice_->is_tightened());
+  }
+
+  Path partial_path() const override { return path_of(active_[0], active_[0].totals, false); }
+
+  Path best_path() const override {
+    const Token* best = nullptr;
+    Move last;
+    Totals totals;
+    for_each_finish([&](const Token& token, const Move& move) {
+      const Totals finished = token.totals.after(move, lm_weight_);
+      if (best != nullptr && finished.score <= totals.score) return;
+      best = &token;
+      last = move;
+      totals = finished;
+    });
+    if (best == nullptr) return partial_path();
+    Path path = path_of(*best, totals, !has_passed_over_);
+    path.add(frames_, kFinal, 0, last.word);
+    return path;
+  }
+
+  LatticeGraph finish_lattice(const Task& task) override {
+    const Path best = best_path();
+    LatticeBuilder& lattice = lattice_.value();
+    const auto last = static_cast<std::int32_t>(lattice.nodes.size());
+    lattice.nodes.push_back({frames_, blank_});
+    const std::int64_t links_before = lattice.links.size();
+    for_each_finish([&](const Token& token, const Move& move) {
+      const double slack = best.totals.score - token.totals.after(move, lm_weight_).score;
+      lattice.links.push_back({move, token.node, last, as_slack(slack)});
+    });
+    if (lattice.links.size() == links_before) {
+      for (const Token& token : active_) {
+        lattice.links.push_back(
+            {{kFinal}, token.node, last, as_slack(active_[0].rank() - token.rank())});
+      }
+    }
+    candidates_ = {};
+    slots_ = {};
+    arrivals_ = {};
+    LatticeGraph graph = std::move(lattice).finish(task);
+    graph.is_complete = best.is_complete;
+    graph.is_tightened = is_tightened();
+    return graph;
+  }
+
+ private:
+  static constexpr const char* kWhat = "the search";
+  static constexpr std::int64_t kLeastSlots = 64;
+  static constexpr std::int64_t kMostCandidates = 1 << 26;
+  /// With its slots, its copy if it survives, its steps and room to grow.
+  static constexpr std::int64_t kBytesACandidate = 400;
+  /// A frame may keep this many links for each candidate that it may keep.
+  static constexpr std::int64_t kLinksACandidate = 4;
+  static constexpr std::int32_t kLargestFrame = std::numeric_limits<std::int32_t>::max() - 1;
+  static constexpr double kWidestToTighten = 64;
+  static constexpr double kNarrowest = 1e-3;
+
+  struct Token {
+    Key key;
+    Totals totals = {};
+    float ahead = 0;
+    /// Its path, but for the step below, which is recorded only if the token is of any use.
+    std::int32_t trace = Traceback::kSettled;
+    Label label = kEpsilon;
+    float acoustic = 0;
+    Word word = kNoEvent;
+    /// Its node in the lattice, once it is active. Before that, the epsilons that it ends with.
+    std::int32_t node = 0;
+
+    double rank() const { return totals.score + ahead; }
+  };
+
+  struct Slot {
+    std::uint32_t stamp = 0;
+    std::int32_t candidate = 0;
+  };
+
+  /// A link into this frame, whose slack is not yet known.
+  struct Arrival {
+    Link link;
+    double score;
+  };
+
+  /// Takes the moves of one token.
+  template <bool IsEpsilon>
+  struct Offers {
+    BeamSearch& search;
+    const Token& from;
+    double rank = from.rank();
+
+    PATHSUM_INLINE bool wants(float score) const {
+      return rank + score >= search.cutoff_ && score > kImpossible;
+    }
+    PATHSUM_INLINE float ahead() const { return from.ahead; }
+    PATHSUM_INLINE void operator()(const Move& move) const {
+      search.template offer<IsEpsilon>(from, move);
+    }
+  };
+
+  static float as_slack(double nats) { return static_cast<float>(std::clamp(nats, 0.0, 1e30)); }
+
+  std::span<const LiveLabel> find_live(std::span<const float> scores, float top) {
+    const double lowest = std::numeric_limits<float>::lowest();
+    const auto least = static_cast<float>(std::max(top - beam_, lowest));
+    live_.resize_uninitialised(std::ssize(scores));
+    LiveLabel* live = live_.data();
+    std::int64_t count = 0;
+    for (Label label = 0; label < std::ssize(scores); ++label) {
+      if (scores[label] >= least && label != blank_) live[count++] = {scores[label], label};
+    }
+    const auto is_better = [](const LiveLabel& a, const LiveLabel& b) {
+      return a.score > b.score || (a.score == b.score && a.label < b.label);
+    };
+    // The best token alone would fill the beam with so many.
+    const std::int64_t most = std::max<std::int64_t>(max_active_, 64);
+    if (count > most) std::nth_element(live, live + most, live + count, is_better);
+    count = std::min(count, most);
+    if (count > 1) std::sort(live, live + count, is_better);
+    return {live, live + count};
+  }
+
+  /// Most frames of a trained model can only be blank, and after one such nothing merges.
+  bool skip_blank(float score) {
+    if (lattice_ || !are_all_in_blank_ || score == kImpossible) return false;
+    for (Token& token : active_)
+      token.totals = token.totals.after({blank_, kNoEvent, score}, lm_weight_);
+    ++frames_;
+    return true;
+  }
+
+  void begin_frame(double beam) {
+    if (++stamp_ == 0) {
+      std::ranges::fill(slots_, Slot{});
+      stamp_ = 1;
+    }
+    candidates_.clear();
+    arrivals_.clear();
+    frame_beam_ = beam;
+    best_ = cutoff_ = -kInfinity<double>;
+    has_overflowed_ = false;
+  }
+
+  void emit(Frame frame, const Task& task) {
+    // With thousands of classes that are all alike, only the best pairs of a token and a label are
+    // tried: the one that is i-th and j-th has i * j pairs at least as good.
+    const std::span<const LiveLabel> live = frame.live;
+    const bool is_rationed = active_.size() * std::ssize(live) > 64 * max_active_;
+    if (is_rationed) std::ranges::stable_sort(active_, std::ranges::greater{}, &Token::rank);
+    for (std::int64_t at = 0; at < active_.size(); ++at) {
+      if (is_rationed)
+        frame.live = live.first(std::min(std::ssize(live), 8 * max_active_ / (at + 1)));
+      Offers<false> offers{*this, active_[at]};
+      walker_.emit(active_[at].key, frame, offers);
+      task.advance(40 + 4 * std::ssize(frame.live));
+    }
+  }
+
+  /// No path can read the frame. The hypothesis will say that it is not complete.
+  void pass_over_frame() {
+    has_passed_over_ = true;
+    for (const Token& token : active_) offer<false>(token, Move{{blank_}, token.key, token.ahead});
+  }
+
+  PATHSUM_INLINE Slot* slot_for(const Key& key) {
+    const std::uint64_t mask = slots_.size() - 1;
+    for (std::uint64_t at = key.hash() >> 32;; ++at) {
+      Slot* slot = slots_.data() + (at & mask);
+      if (slot->stamp != stamp_ || candidates_[slot->candidate].key == key) return slot;
+    }
+  }
+
+  void grow_slots() {
+    const std::int64_t size = 2 * slots_.size();
+    slots_.clear();
+    slots_.reserve(size);
+    slots_.resize(size);
+    for (std::int32_t at = 0; at < candidates_.size(); ++at)
+      *slot_for(candidates_[at].key) = {stamp_, at};
+  }
+
+  template <bool IsEpsilon>
+  PATHSUM_INLINE void offer(const Token& from, const Move& move) {
+    const double score = from.totals.score + move.score(lm_weight_);
+    const double rank = score + move.ahead;
+    if (rank < cutoff_) return;
+    Slot* slot = slot_for(move.next);
+    const bool is_new = slot->stamp != stamp_;
+    if (is_new) {
+      if (candidates_.size() >= most_candidates_) [[unlikely]] {
+        has_overflowed_ = true;
+        return;
+      }
+      *slot = {stamp_, static_cast<std::int32_t>(candidates_.size())};
+      candidates_.resize_uninitialised(candidates_.size() + 1);
+    }
+    const std::int32_t index = slot->candidate;
+    Token& token = candidates_[index];
+    if (is_new || score > token.totals.score) {
+      token = {move.next,  {score, from.totals.acoustic + move.acoustic, from.totals.lm + move.lm},
+               move.ahead, from.trace,
+               move.label, move.acoustic,
+               move.word,  IsEpsilon ? from.node + 1 : 0};
+      if (IsEpsilon && walker_.may_have_epsilons(move.next)) queue_.push_back(index);
+      if (rank > best_) {
+        best_ = rank;
+        cutoff_ = rank - frame_beam_;
+      }
+    }
+    if (!IsEpsilon && lattice_) arrive({{move, from.node, index, 0}, score});
+    if (is_new && 2 * candidates_.size() > slots_.size()) grow_slots();
+  }
+
+  PATHSUM_INLINE void arrive(const Arrival& arrival) {
+    const double slack = candidates_[arrival.link.destination].totals.score - arrival.score;
+    if (slack > lattice_->beam()) return;
+    const bool is_full = arrivals_.size() >= kLinksACandidate * most_candidates_;
+    has_overflowed_ |= is_full;
+    // Every node needs the best way into it.
+    if (!is_full || slack <= 0) arrivals_.push_back(arrival);
+  }
+
+  PATHSUM_INLINE void record(Token& token) {
+    token.trace =
+        traceback_.extend(token.trace, frames_ - 1, token.label == blank_ ? kEpsilon : token.label,
+                          token.acoustic, token.word);
+    token.label = kEpsilon;
+    token.word = kNoEvent;
+  }
+
+  void follow_epsilons(const Task& task) {
+    queue_.clear();
+    for (std::int32_t at = 0; at < candidates_.size(); ++at) {
+      if (walker_.may_have_epsilons(candidates_[at].key)) queue_.push_back(at);
+    }
+    for (std::int64_t at = 0; at < queue_.size(); ++at) {
+      if (candidates_[queue_[at]].rank() < cutoff_) continue;
+      record(candidates_[queue_[at]]);
+      const Token from = candidates_[queue_[at]];
+      if (from.node > candidates_.size()) {
+        task.fail(
+            "the graph has a cycle of epsilons whose score is positive, with word_score and "
+            "any hotwords, so no path is the best; lower its scores");
+      }
+      Offers<true> offers{*this, from};
+      walker_.follow_epsilons(from.key, offers);
+      task.advance(50);
+    }
+  }
+
+  /// The lowest rank that survives, and how many that have just that rank do.
+  std::pair<double, std::int64_t> threshold() {
+    if (candidates_.size() <= max_active_) return {cutoff_, max_active_};
+    ranks_.clear();
+    for (const Token& token : candidates_) {
+      if (token.rank() >= cutoff_) ranks_.push_back(token.rank());
+    }
+    if (ranks_.size() <= max_active_) return {cutoff_, max_active_};
+    double* last = ranks_.begin() + max_active_ - 1;
+    std::nth_element(ranks_.begin(), last, ranks_.end(), std::greater());
+    return {*last, std::count(ranks_.begin(), last + 1, *last)};
+  }
+
+  void end_frame(const Task& task) {
+    auto [least, ties] = threshold();
+    const auto first_node = static_cast<std::int32_t>(lattice_ ? lattice_->nodes.size() : 0);
+    if (lattice_) add_to_lattice(least, first_node);
+    active_.clear();
+    are_all_in_blank_ = true;
+    for (std::int32_t at = 0; at < candidates_.size(); ++at) {
+      Token& token = candidates_[at];
+      const double rank = token.rank();
+      if (rank < least || (rank == least && ties-- <= 0)) continue;
+      record(token);
+      token.node = first_node + at;
+      are_all_in_blank_ &= token.key.last == blank_;
+      active_.push_back(token);
+      if (rank > active_[0].rank()) std::swap(active_[0], active_.back());
+    }
+    if (traceback_.is_due()) collect_paths();
+    if (lattice_ && lattice_->is_due()) prune_lattice(task);
+  }
+
+  /// Paths that never merge hold ever more steps, until only the better half of them may stay.
+  void collect_paths() {
+    traceback_.collect(active_);
+    while (4 * traceback_.bytes() > share_ && active_.size() > 1) {
+      std::ranges::stable_sort(active_, std::ranges::greater{}, &Token::rank);
+      active_.resize_uninitialised(active_.size() / 2);
+      traceback_.collect(active_);
+      is_tightened_ = true;
+    }
+  }
+
+  void add_to_lattice(double least, std::int32_t first_node) {
+    LatticeBuilder& lattice = *lattice_;
+    for (const Token& token : candidates_)
+      lattice.nodes.push_back({frames_, walker_.last_label(token.key)});
+    const auto add = [&](Link link, double score) {
+      const Token& to = candidates_[link.destination];
+      const double slack = to.totals.score - score;
+      if (slack > lattice.beam() || (to.rank() < least && !walker_.may_have_epsilons(to.key)))
+        return;
+      link.destination += first_node;
+      link.slack = as_slack(slack);
+      lattice.links.push_back(link);
+    };
+    for (const Arrival& arrival : arrivals_) add(arrival.link, arrival.score);
+    // Only now, since a token follows its epsilons again each time that it improves.
+    for (std::int32_t at = 0; at < candidates_.size(); ++at) {
+      const Token& from = candidates_[at];
+      if (!walker_.may_have_epsilons(from.key)) continue;
+      auto visit = [&](const Move& move) {
+        const Slot* slot = slot_for(move.next);
+        if (slot->stamp != stamp_) return;
+        add({move, first_node + at, slot->candidate, 0},
+            from.totals.score + move.score(lm_weight_));
+      };
+      walker_.follow_epsilons(from.key, visit);
+    }
+  }
+
+  void prune_lattice(const Task& task) {
+    queue_.clear();
+    for (const Token& token : active_) queue_.push_back(token.node);
+    lattice_->prune(queue_, task);
+    for (std::int64_t at = 0; at < active_.size(); ++at) active_[at].node = queue_[at];
+  }
+
+  template <class Action>
+  void for_each_finish(Action action) const {
+    for (const Token& token : active_) {
+      auto visit = [&](const Move& move) { action(token, move); };
+      walker_.finish(token.key, visit);
+    }
+  }
+
+  Path path_of(const Token& token, const Totals& totals, bool is_complete) const {
+    Path path = traceback_.path_to(token.trace);
+    path.totals = totals;
+    path.frames = frames_;
+    path.is_complete = is_complete;
+    return path;
+  }
+
+  Walker walker_;
+  Label blank_;
+  double lm_weight_;
+  double beam_;
+  std::int64_t max_active_;
+  std::int64_t
+      share_;  ///< of the memory limit: for the tokens, for their paths, and for the lattice
+  std::int64_t most_candidates_;
+
+  std::int32_t frames_ = 0;
+  Buffer<Token> active_;  ///< the best first
+  bool are_all_in_blank_ = true;
+  bool is_tightened_ = false;
+  bool has_passed_over_ = false;
+
+  // These are for the frame in hand.
+  Buffer<Token> candidates_;
+  Buffer<Slot> slots_;
+  std::uint32_t stamp_ = 0;
+  double frame_beam_ = 0;
+  double best_ = 0;
+  double cutoff_ = 0;
+  bool has_overflowed_ = false;
+  Buffer<LiveLabel> live_;
+  Buffer<double> ranks_;
+  Buffer<std::int32_t> queue_;
+  Buffer<Arrival> arrivals_;
+
+  Traceback traceback_;
+  std::optional<LatticeBuilder> lattice_;
+};
+
+}  // namespace pathsum::detail::decode

@@ -1,0 +1,105 @@
+#include "decode/lattice_builder.h"
+
+#include "core/groups.h"
+#include "fsa/draft.h"
+
+namespace pathsum::detail::decode {
+namespace {
+
+constexpr const char* kLattice = "the lattice";
+constexpr std::int64_t kLeastBetweenPrunings = 256 << 10;
+/// So that links and nodes are counted in an int32.
+constexpr std::int64_t kLargestLattice = std::int64_t{8} << 30;
+
+}  // namespace
+
+LatticeBuilder::LatticeBuilder(Budget& budget, double beam, std::int64_t most_bytes)
+    : nodes(budget, kLattice),
+      links(budget, kLattice),
+      beam_(beam),
+      most_bytes_(std::min(most_bytes, kLargestLattice)),
+      due_(std::min(kLeastBetweenPrunings, most_bytes)),
+      costs_(budget, kLattice),
+      numbers_(budget, kLattice) {}
+
+void LatticeBuilder::find_costs(std::span<const std::int32_t> frontier, const Task& task) {
+  costs_.clear();
+  costs_.resize(nodes.size(), kUnreachable);
+  for (const std::int32_t node : frontier) costs_[node] = 0;
+  const auto relax = [&](const Link& link) {
+    if (costs_[link.destination] == kUnreachable) return false;
+    const Cost cost = add_costs(costs_[link.destination], cost_of(link.slack));
+    return cost < std::exchange(costs_[link.source], std::min(cost, costs_[link.source]));
+  };
+  for (std::int64_t end = links.size(); end > 0;) {
+    if (links[end - 1].label != kEpsilon) {
+      relax(links[--end]);
+      continue;
+    }
+    // A frame's epsilons are in no order.
+    std::int64_t at = end;
+    for (bool has_changed = true; std::exchange(has_changed, false);) {
+      for (at = end; at > 0 && links[at - 1].label == kEpsilon; --at)
+        has_changed |= relax(links[at - 1]);
+      task.advance(end - at);
+    }
+    end = at;
+  }
+  task.advance(3 * links.size());
+}
+
+void LatticeBuilder::drop_beyond_beam(std::span<std::int32_t> frontier) {
+  const Cost most = beam_ < 0x1p28 ? cost_of(beam_) : kUnreachable - 1;
+  numbers_.resize_uninitialised(nodes.size());
+  std::int32_t kept = 0;
+  for (std::int64_t node = 0; node < nodes.size(); ++node) {
+    numbers_[node] = kept;
+    if (costs_[node] <= most) nodes[kept++] = nodes[node];
+  }
+  std::int64_t kept_links = 0;
+  for (Link link : links) {
+    const Cost beyond = costs_[link.destination];
+    if (beyond > most || add_costs(beyond, cost_of(link.slack)) > most) continue;
+    link.source = numbers_[link.source];
+    link.destination = numbers_[link.destination];
+    links[kept_links++] = link;
+  }
+  for (std::int64_t node = 0; node < nodes.size(); ++node) {
+    if (costs_[node] <= most) costs_[numbers_[node]] = costs_[node];
+  }
+  nodes.resize(kept);
+  costs_.resize(kept);
+  links.resize(kept_links);
+  for (std::int32_t& node : frontier) node = numbers_[node];
+}
+
+void LatticeBuilder::prune(std::span<std::int32_t> frontier, const Task& task) {
+  constexpr double kWidestToTighten = 32;
+  constexpr double kNarrowest = 1e-3;
+  find_costs(frontier, task);
+  drop_beyond_beam(frontier);
+  while (2 * bytes() > most_bytes_ && beam_ > kNarrowest) {
+    beam_ = 0.8 * std::min(beam_, kWidestToTighten);
+    is_tightened_ = true;
+    drop_beyond_beam(frontier);
+  }
+  next_state(4 * std::max(nodes.size(), links.size()), task);
+  due_ =
+      std::max(std::min(2 * bytes() + kLeastBetweenPrunings, most_bytes_), bytes() + bytes() / 8);
+}
+
+LatticeGraph LatticeBuilder::finish(const Task& task) && {
+  std::array last{static_cast<std::int32_t>(nodes.size() - 1)};
+  prune(last, task);
+  numbers_ = {};
+  links.shrink_to_fit();
+  const auto list = [&](auto add) {
+    for (const Link& link : links) add(link.source, link);
+  };
+  Groups<Link> by_source(nodes.size(), list, kLattice, task);
+  links = {};
+  return {std::move(nodes).freeze(), std::move(by_source.items).freeze(),
+          std::move(by_source.starts).freeze(), std::move(costs_).freeze()};
+}
+
+}  // namespace pathsum::detail::decode

@@ -1,0 +1,94 @@
+// What a search walks: states, and the moves between them.
+//
+// A `Walker` says what a vocabulary, a graph or a lattice means, for any search. It has
+//
+//   start()                       the first key
+//   emit(key, frame, visit)       each move that reads the frame
+//   follow_epsilons(key, visit)   each that reads nothing, if `may_have_epsilons(key)`
+//   finish(key, visit)            each that ends the utterance
+//   last_label(key)               the column that was read last, where that matters
+//
+// `visit.wants(score)` says whether a move whose frame score is that could survive, and
+// `visit(move)` takes one.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "core/hash_index.h"
+#include "pathsum/symbols.h"
+
+namespace pathsum::detail::decode {
+
+/// A lexicon's or a graph's word id, or one of these two.
+using Word = std::int32_t;
+inline constexpr Word kNoEvent = -1;
+/// The word that the tokens since the last one spell.
+inline constexpr Word kSpelled = -2;
+
+/// Paths with one key have the same future, so only the best of them need go on.
+struct Key {
+  std::int32_t state = 0;
+  std::int32_t history = 0;
+  std::int32_t hot = 0;
+  Label last = 0;
+
+  bool operator==(const Key&) const = default;
+
+  PATHSUM_INLINE std::uint64_t hash() const {
+    struct Halves {
+      std::uint64_t low;
+      std::uint64_t high;
+    };
+    const auto halves = bit_cast<Halves>(*this);
+    return (halves.low ^ (halves.high * 0xd6e8feb86659fd93U >> 7)) * 0x9e3779b97f4a7c15U;
+  }
+};
+
+/// What a move reads, says and scores.
+struct Transition {
+  Label label = kEpsilon;  ///< a column, `kEpsilon` or `kFinal`
+  /// A vocabulary says a word once it has ended, before this move's token. A graph says it
+  /// anywhere.
+  Word word = kNoEvent;
+  float acoustic = 0;
+  float lm = 0;  ///< before its weight
+  float extra = 0;
+
+  /// Written out once, so that the same move always gives the same bits.
+  PATHSUM_INLINE double score(double lm_weight) const {
+    return static_cast<double>(acoustic) + extra + lm_weight * lm;
+  }
+};
+
+struct Move : Transition {
+  Key next;
+  /// A guess at what `next` has yet to pay or earn, for pruning only.
+  float ahead = 0;
+};
+
+struct LiveLabel {
+  float score;
+  Label label;
+};
+
+struct Frame {
+  const float* scores = nullptr;
+  /// The labels worth trying, best first, without the blank. Only if the walker has `kUsesLive`.
+  std::span<const LiveLabel> live = {};
+};
+
+/// CTC's two moves that start no token: a blank, and the last token again.
+template <class Visit>
+PATHSUM_INLINE void emit_blank_and_repeat(const Key& key, Label blank, const Frame& frame,
+                                          float ahead, Visit& visit) {
+  const auto stay = [&](Label label) {
+    if (!visit.wants(frame.scores[label])) return;
+    visit(Move{
+        {label, kNoEvent, frame.scores[label]}, {key.state, key.history, key.hot, label}, ahead});
+  };
+  stay(blank);
+  if (key.last != blank) stay(key.last);
+}
+
+}  // namespace pathsum::detail::decode

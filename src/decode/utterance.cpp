@@ -1,0 +1,175 @@
+#include "decode/utterance.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/exp.h"
+#include "core/isa.h"
+#include "decode/access.h"
+#include "loss/batch.h"
+
+namespace pathsum::detail::decode {
+namespace {
+
+constexpr const char* kScores = "the scores that the log semiring needs";
+
+double score_at(const Matrix& scores, std::int64_t frame, std::int64_t column) {
+  return load_real(scores.data, scores.dtype,
+                   frame * scores.strides[0] + column * scores.strides[1]);
+}
+
+/// Several at a time, so that no comparison waits for the one before. NaN counts as +inf.
+float highest_of(std::span<const float> scores) {
+  constexpr std::size_t kChains = 8;
+  std::array<float, kChains> tops{};
+  tops.fill(kImpossible);
+  std::size_t at = 0;
+  for (; at + kChains <= scores.size(); at += kChains) {
+    for (std::size_t chain = 0; chain < kChains; ++chain) {
+      tops[chain] = max_of(min_of(scores[at + chain], kInfinity<float>), tops[chain]);
+    }
+  }
+  for (; at < scores.size(); ++at) tops[0] = max_of(min_of(scores[at], kInfinity<float>), tops[0]);
+  return std::ranges::max(tops);
+}
+
+}  // namespace
+
+Request::Request(const Call& call, const Decoder& decoder, DecodeOptions given, bool wants_lattice)
+    : setup(Access::setup_of(decoder)),
+      options(std::move(given)),
+      keeps_lattice(wants_lattice || options.nbest > 1 ||
+                    setup->settings.semiring == Semiring::log) {
+  check_nbest(call, "nbest", options.nbest);
+  const HotwordList* list = Access::list_of(options.hotwords);
+  if (list == nullptr) return;
+  hotwords = list->automata.get<HotwordAutomaton>(setup->serial, [&] {
+    return run_task(call, 0, [&](const Task& task) {
+      return std::make_shared<const HotwordAutomaton>(list->hotwords, *setup, task);
+    });
+  });
+}
+
+void Request::check(const Call& call, const Matrix& scores) const {
+  check_scores(call, {scores.data,
+                      scores.dtype,
+                      {1, scores.shape[0], scores.shape[1]},
+                      {0, scores.strides[0], scores.strides[1]},
+                      scores.device});
+  setup->model->check_classes(scores.shape[1], call);
+}
+
+void Request::warn_if_not_normalised(const Call& call, const Matrix& scores) const {
+  constexpr std::int64_t kSamples = 3;
+  const std::int64_t frames = scores.shape[0];
+  if (options.from_logits || frames == 0 || setup->has_warned_of_scores) return;
+  bool are_probabilities = true;
+  std::int64_t far_from_one = 0;
+  for (std::int64_t sample = 0; sample < kSamples; ++sample) {
+    double sum = 0;
+    double sum_of_exps = 0;
+    for (std::int64_t column = 0; column < scores.shape[1]; ++column) {
+      const double score = score_at(scores, sample * frames / kSamples, column);
+      are_probabilities &= score >= 0;
+      sum += score;
+      if (score > -12) sum_of_exps += std::exp(score);
+    }
+    are_probabilities &= std::abs(sum - 1) < 0.05;
+    // Rounding to whole numbers moves the sum by less than this.
+    far_from_one += sum_of_exps < 0.5 || sum_of_exps > 2 ? 1 : 0;
+  }
+  if ((2 * far_from_one < kSamples && !are_probabilities) ||
+      setup->has_warned_of_scores.exchange(true))
+    return;
+  call.warn(are_probabilities
+                ? "the scores look like probabilities; give their logarithms"
+                : "the scores look like logits, not log-probabilities; set from_logits");
+}
+
+Utterance::Utterance(const Request& request, std::optional<std::int64_t> number, const Task& task)
+    : request_(request),
+      number_(number),
+      search_(make_search(*request.setup, request.hotwords.get(), request.keeps_lattice, task)),
+      keeps_scores_(request.setup->settings.semiring == Semiring::log || reference_is_active()),
+      row_(task.budget(), "a frame"),
+      all_scores_(task.budget(), kScores) {}
+
+float Utterance::read_frame(const Matrix& scores, std::int64_t frame, std::int64_t frames_before,
+                            const Task& task) {
+  const std::int64_t classes = scores.shape[1];
+  row_.resize_uninitialised(classes);
+  float* row = row_.data();
+  visit_floating(scores.dtype, [&]<class Element>(Element) {
+    const Element* first = static_cast<const Element*>(scores.data) + frame * scores.strides[0];
+    const auto copy = [&](std::int64_t stride) {
+      for (std::int64_t at = 0; at < classes; ++at)
+        row[at] = static_cast<float>(to_real(first[at * stride]));
+    };
+    scores.strides[1] == 1 ? copy(1) : copy(scores.strides[1]);
+  });
+  const float top = highest_of(row_);
+  if (top == kInfinity<float>) {
+    const std::int64_t column =
+        std::ranges::find_if(row_, [](float score) { return !(score < kInfinity<float>); }) - row;
+    task.fail(number_ ? message("utterance ", *number_, ", ") : "", "frame ", frames_before + frame,
+              ", class ", column, " has the score ", score_at(scores, frame, column),
+              ", but it must be -inf or finite in float32");
+  }
+  if (!request_.options.from_logits || top == kImpossible) return top;
+  double sum = 0;
+  for (std::int64_t at = 0; at < classes; ++at) {
+    row[at] -= top;
+    if (row[at] > -25) sum += exp_nonpositive(row[at]);
+  }
+  const auto normaliser = static_cast<float>(std::log(sum));
+  for (std::int64_t at = 0; at < classes; ++at) row[at] -= normaliser;
+  return 0 - normaliser;
+}
+
+void Utterance::check_values(const Matrix& scores, const Task& task) {
+  if (search_->frames() > 0 && scores.shape[1] != row_.size()) {
+    task.fail("the chunk has ", scores.shape[1], " classes, but those before it had ", row_.size());
+  }
+  for (std::int64_t frame = 0; frame < scores.shape[0]; ++frame)
+    read_frame(scores, frame, search_->frames(), task);
+}
+
+void Utterance::feed(const Matrix& scores, const Task& task) {
+  const std::int64_t frames_before = search_->frames();
+  for (std::int64_t frame = 0; frame < scores.shape[0]; ++frame) {
+    const float top = read_frame(scores, frame, frames_before, task);
+    if (keeps_scores_) all_scores_.append(row_);
+    search_->advance(row_, top, task);
+  }
+}
+
+Hypothesis Utterance::partial() const {
+  Hypothesis hypothesis = hypothesis_of(search_->partial_path(), *request_.setup->model);
+  hypothesis.beam_tightened = search_->is_tightened();
+  return hypothesis;
+}
+
+std::vector<Hypothesis> Utterance::finish(const Task& task) && {
+  const Setup& setup = *request_.setup;
+  const std::int64_t n = request_.options.nbest;
+  if (keeps_scores_ && setup.settings.semiring == Semiring::tropical) {
+    return reference_hypotheses(setup, request_.hotwords.get(), all_scores_, row_.size(), n, task);
+  }
+  if (request_.keeps_lattice) {
+    const LatticeState lattice = std::move(*this).finish_lattice(task);
+    const Held held(task.budget(), lattice.bytes(), "the lattice");
+    return best_hypotheses(lattice, n, task);
+  }
+  std::vector<Hypothesis> best;
+  best.push_back(hypothesis_of(search_->best_path(), *setup.model));
+  best[0].beam_tightened = search_->is_tightened();
+  return best;
+}
+
+LatticeState Utterance::finish_lattice(const Task& task) && {
+  LatticeGraph graph = std::exchange(search_, nullptr)->finish_lattice(task);
+  return {request_.setup, request_.options.hotwords, std::move(graph),
+          std::move(all_scores_).freeze()};
+}
+
+}  // namespace pathsum::detail::decode
