@@ -293,7 +293,7 @@ class Decoder:
         """
         if not isinstance(lm, NgramLm) and not callable(lm):
             raise TypeError(
-                f"Decoder.rescore: lm is a {type(lm).__name__}, but must be an NgramLm or a function"
+                f"Decoder.rescore: lm is a {type(lm).__name__}, but must be an NgramLm or callable"
             )
         given: list[Any] = list(results)
         is_batch = not any(isinstance(each, Hypothesis) for each in given)
@@ -376,5 +376,6 @@ def _floats(scores: Any) -> list[float]:
         return [float(each) for each in values]
     except (TypeError, ValueError):
         raise TypeError(
-            f"Decoder.rescore: the function gave a {type(scores).__name__}, but must give a number for each text"
+            f"Decoder.rescore: the function gave a {type(scores).__name__}, but must give a "
+            "number for each text"
         ) from None

@@ -38,7 +38,7 @@ class BestPaths {
 
   std::optional<Path> next() {
     while (!heap_.empty()) {
-      std::ranges::pop_heap(heap_);
+      std::ranges::pop_heap(heap_, std::less());
       Choice choice = heap_.back();
       heap_.pop_back();
       while (visit(choice)) {
@@ -84,7 +84,7 @@ class BestPaths {
         *std::exchange(straight_on, nullptr) = index;
       } else {
         heap_.push_back({add_costs(from.cost, more), from.visit, index});
-        std::ranges::push_heap(heap_);
+        std::ranges::push_heap(heap_, std::less());
       }
       task_.advance(30);
     }

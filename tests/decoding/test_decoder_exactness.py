@@ -238,7 +238,7 @@ def test_rescoring_gives_what_the_larger_model_does(first):
     }[first]
     decoder = Decoder(tokens, **parts, **{**options, "lm_weight": 0.3}, **WIDE)
     truth = by_brute_force(scores, 0, spelled_readings(tokens, large, options, HOTWORDS))
-    lattice = decoder.lattices(scores, hotwords={k: v for k, v in HOTWORDS.items()})
+    lattice = decoder.lattices(scores, hotwords=HOTWORDS)
     assert_nbest(lattice.rescore(large, lm_weight=0.7).nbest(N), truth, N)
     if is_closed:
         assert_nbest(decoder.rescore(lattice.nbest(10**6), large, lm_weight=0.7)[:N], truth, N)
