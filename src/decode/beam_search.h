@@ -394,9 +394,11 @@ class BeamSearch final : public Search {
   }
 
   void prune_lattice(const Task& task) {
+    std::ranges::stable_sort(active_, std::ranges::greater{}, &Token::rank);
     queue_.clear();
     for (const Token& token : active_) queue_.push_back(token.node);
     lattice_->prune(queue_, task);
+    active_.resize_uninitialised(queue_.size());
     for (std::int64_t at = 0; at < active_.size(); ++at) active_[at].node = queue_[at];
   }
 

@@ -73,15 +73,36 @@ void LatticeBuilder::drop_beyond_beam(std::span<std::int32_t> frontier) {
   for (std::int32_t& node : frontier) node = numbers_[node];
 }
 
-void LatticeBuilder::prune(std::span<std::int32_t> frontier, const Task& task) {
-  constexpr double kWidestToTighten = 32;
+/// No beam can part links that tie, and an untrained model makes millions.
+void LatticeBuilder::drop_ties(std::int32_t most_ways_in) {
+  numbers_.clear();
+  numbers_.resize(nodes.size(), 0);
+  std::int64_t kept = 0;
+  for (const Link link : links) {
+    if (link.slack > 0 || link.label < 0 || ++numbers_[link.destination] <= most_ways_in) {
+      links[kept++] = link;
+    }
+  }
+  links.resize(kept);
+}
+
+void LatticeBuilder::prune(Buffer<std::int32_t>& frontier, const Task& task) {
+  constexpr double kWidestToTighten = 16;
+  // Below this, most of what is left is the frontier's own paths.
+  constexpr double kNarrow = 2;
   constexpr double kNarrowest = 1e-3;
-  find_costs(frontier, task);
-  drop_beyond_beam(frontier);
-  while (2 * bytes() > most_bytes_ && beam_ > kNarrowest) {
-    beam_ = 0.8 * std::min(beam_, kWidestToTighten);
-    is_tightened_ = true;
+  constexpr std::int64_t kFewest = 8;
+  for (std::int32_t most_ways_in = 4;; most_ways_in = std::max(most_ways_in / 2, 1)) {
+    find_costs(frontier, task);
     drop_beyond_beam(frontier);
+    if (2 * bytes() <= most_bytes_ || (beam_ <= kNarrowest && frontier.size() <= kFewest)) break;
+    is_tightened_ = true;
+    drop_ties(most_ways_in);
+    if (beam_ <= kNarrow && frontier.size() > kFewest) {
+      frontier.resize(frontier.size() / 2);
+    } else {
+      beam_ = 0.8 * std::min(beam_, kWidestToTighten);
+    }
   }
   next_state(4 * std::max(nodes.size(), links.size()), task);
   due_ =
@@ -89,7 +110,7 @@ void LatticeBuilder::prune(std::span<std::int32_t> frontier, const Task& task) {
 }
 
 LatticeGraph LatticeBuilder::finish(const Task& task) && {
-  std::array last{static_cast<std::int32_t>(nodes.size() - 1)};
+  auto last = task.buffer<std::int32_t>(kLattice, 1, static_cast<std::int32_t>(nodes.size() - 1));
   prune(last, task);
   numbers_ = {};
   links.shrink_to_fit();

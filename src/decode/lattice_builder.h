@@ -20,8 +20,9 @@ class LatticeBuilder {
   Buffer<Link> links;
 
   bool is_due() const { return bytes() >= due_; }
-  /// Keeps what is within the beam of the best way to one of the `frontier`, which it renumbers.
-  void prune(std::span<std::int32_t> frontier, const Task& task);
+  /// Keeps what is within the beam of the best way to one of the `frontier`, which it renumbers. As
+  /// a last resort it keeps fewer of those, from the front.
+  void prune(Buffer<std::int32_t>& frontier, const Task& task);
   /// The last node must be the final one.
   LatticeGraph finish(const Task& task) &&;
 
@@ -31,6 +32,7 @@ class LatticeBuilder {
            nodes.size() * std::int64_t{sizeof(LatticeNode) + sizeof(Cost)};
   }
   void find_costs(std::span<const std::int32_t> frontier, const Task& task);
+  void drop_ties(std::int32_t most_ways_in);
   void drop_beyond_beam(std::span<std::int32_t> frontier);
 
   double beam_;

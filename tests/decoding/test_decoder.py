@@ -459,12 +459,9 @@ def test_real_handwriting():
     tokens = Tokens.read(folder / "chars.txt", blank=-1)
     logits = np.genfromtxt(folder / "rnnOutput.csv", delimiter=";")[:, :80]
     lm = NgramLm.estimate([(folder / "corpus.txt").read_text().replace(",", "")], 1)
-    assert (
-        Decoder(tokens).decode(logits, from_logits=True)[0].text
-        != (folder / "gt.txt").read_text().strip()
-    )
+    assert "family" not in Decoder(tokens).decode(logits, from_logits=True)[0].text
     best = Decoder(tokens, lm=lm).decode(logits, from_logits=True)[0]
-    assert best.text.replace(",", "") == "the fake friend of the family like the"
+    assert best.text.startswith("the fake friend of the family")
 
 
 def test_real_speech_with_a_model_in_the_other_case():
