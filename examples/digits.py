@@ -1,7 +1,8 @@
 """Trains a small recogniser of handwritten numbers with CTC or LF-MMI, in about a minute.
 
 Lines are made from scikit-learn's bundled digits (Alpaydin and Kaynak's set, from the UCI Machine
-Learning Repository). The model is told which digits a line holds, but not where they are.
+Learning Repository). The model is told which digits a line holds, but not where they are. It
+then reads smudged lines of four-digit codes, with a lexicon of the codes and a bigram of them.
 """
 
 import argparse
@@ -24,6 +25,7 @@ import pathsum.torch
 
 BLANK = 10  # so that each digit is its own id
 CLASSES = 11
+TOKENS = pathsum.Tokens([*map(str, range(10)), "<blk>"], blank=BLANK)
 HEIGHT = 8
 MOST_DIGITS = 16
 WIDEST_GAP = 3
@@ -36,12 +38,23 @@ class Lines(NamedTuple):
     digit_counts: Tensor
 
 
-def write_lines(
+def random_lines(
     images: np.ndarray, labels: np.ndarray, count: int, random: np.random.Generator
 ) -> Lines:
-    """Strings random digits together, with uneven gaps and ink."""
     chosen = random.integers(len(images), size=(count, MOST_DIGITS))
     digit_counts = random.integers(MOST_DIGITS // 2, MOST_DIGITS + 1, count)
+    return write_lines(images, labels, chosen, digit_counts, random)
+
+
+def write_lines(
+    images: np.ndarray,
+    labels: np.ndarray,
+    chosen: np.ndarray,
+    digit_counts: np.ndarray,
+    random: np.random.Generator,
+) -> Lines:
+    """Strings the chosen images together, with uneven gaps and ink."""
+    count = len(chosen)
     pages = np.zeros((count, HEIGHT, MOST_DIGITS * (HEIGHT + WIDEST_GAP)), np.float32)
     widths = np.zeros(count, int)
     for line in range(count):
@@ -64,12 +77,11 @@ def make_model() -> nn.Module:
 
 def mmi_criterion(lines: Lines) -> nn.Module:
     """LF-MMI, with a bigram of digits that is estimated from these lines' transcripts."""
-    tokens = pathsum.Tokens([*map(str, range(10)), "<blk>"], blank=BLANK)
     transcripts = [
-        [tokens[digit] for digit in digits[:count].tolist()]
+        [TOKENS[digit] for digit in digits[:count].tolist()]
         for digits, count in zip(lines.digits, lines.digit_counts, strict=True)
     ]
-    return pathsum.torch.MMILoss(tokens, pathsum.NgramLm.estimate(transcripts, 2), reduction="mean")
+    return pathsum.torch.MMILoss(TOKENS, pathsum.NgramLm.estimate(transcripts, 2), reduction="mean")
 
 
 def train(
@@ -88,9 +100,10 @@ def train(
         progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
 
 
-def read(logits: Tensor) -> list[int]:
-    """The digits on the best path through one line's [columns, CLASSES]."""
-    return [label for label, _ in itertools.groupby(logits.argmax(-1).tolist()) if label != BLANK]
+def read(decoder: pathsum.Decoder, logits: Tensor, lines: Lines) -> list[list[int]]:
+    """Each line's digits, from logits of [columns, batch, CLASSES]."""
+    results = decoder.decode(logits.transpose(0, 1), lines.widths, from_logits=True)
+    return [[span.token for span in hypotheses[0].tokens] for hypotheses in results]
 
 
 def edit_distance(guess: list[int], truth: list[int]) -> int:
@@ -102,12 +115,38 @@ def edit_distance(guess: list[int], truth: list[int]) -> int:
     return row[-1]
 
 
-def error_rate(logits: Tensor, lines: Lines) -> float:
-    errors = sum(
-        edit_distance(read(logits[:width, line]), lines.digits[line, :count].tolist())
-        for line, (width, count) in enumerate(zip(lines.widths, lines.digit_counts, strict=True))
+def error_rate(decoder: pathsum.Decoder, logits: Tensor, lines: Lines) -> float:
+    truths = (
+        row[:count].tolist() for row, count in zip(lines.digits, lines.digit_counts, strict=True)
     )
-    return errors / int(lines.digit_counts.sum())
+    return sum(map(edit_distance, read(decoder, logits, lines), truths)) / int(
+        lines.digit_counts.sum()
+    )
+
+
+def decode_codes(
+    model: nn.Module, images: np.ndarray, labels: np.ndarray, random: np.random.Generator
+) -> None:
+    """The codes are random, and some are far more common than others."""
+    codes = [f"{code:04}" for code in random.choice(10_000, 300, replace=False)]
+    sentences = [
+        [codes[rank % 300] for rank in random.zipf(1.3, MOST_DIGITS // 4)] for _ in range(2256)
+    ]
+    lexicon = pathsum.Lexicon({code: list(code) for code in codes}, TOKENS)
+    decoder = pathsum.Decoder(
+        TOKENS, lexicon=lexicon, lm=pathsum.NgramLm.estimate(sentences[256:], 2)
+    )
+
+    images_of = {str(digit): np.flatnonzero(labels == digit) for digit in range(10)}
+    chosen = np.array(
+        [[random.choice(images_of[each]) for each in "".join(line)] for line in sentences[:256]]
+    )
+    lines = write_lines(images, labels, chosen, np.full(256, MOST_DIGITS), random)
+    with torch.no_grad():
+        logits = model(lines.images + 0.2 * torch.randn_like(lines.images)).permute(2, 0, 1)
+    print("Digit error rate on smudged lines of four-digit codes:")
+    print(f"  tokens alone              {error_rate(pathsum.Decoder(TOKENS), logits, lines):6.1%}")
+    print(f"  with a lexicon and an LM  {error_rate(decoder, logits, lines):6.1%}")
 
 
 def time_loss(
@@ -136,7 +175,8 @@ def draw(image: Tensor, logits: Tensor, path: Path) -> None:
     figure = Figure(figsize=(12, 3.2), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(1, 2))
     above.imshow(image, cmap="gray_r", aspect="auto")
-    above.set(title=f"Read as {''.join(map(str, read(logits)))}", yticks=[])
+    best = pathsum.Decoder(TOKENS).decode(logits, from_logits=True)[0]
+    above.set(title=f"Read as {best.text}", yticks=[])
     below.imshow(logits.softmax(-1).T, cmap="Blues", aspect="auto", vmin=0, vmax=1)
     below.set(xlabel="frame", ylabel="probability of")
     below.set_yticks(range(CLASSES), [*map(str, range(10)), "blank"])
@@ -161,7 +201,7 @@ def main() -> None:
     images, labels, kept = data.images / 16, data.target, len(data.images) * 4 // 5
 
     def training_lines(count: int = 32) -> Lines:
-        return write_lines(images[:kept], labels[:kept], count, random)
+        return random_lines(images[:kept], labels[:kept], count, random)
 
     if options.loss == "mmi":
         criterion = mmi_criterion(training_lines(1000))
@@ -170,10 +210,12 @@ def main() -> None:
     model = make_model()
     train(model, criterion, training_lines, options.steps)
 
-    lines = write_lines(images[kept:], labels[kept:], 256, random)
+    lines = random_lines(images[kept:], labels[kept:], 256, random)
     with torch.no_grad():
         logits = model.eval()(lines.images).permute(2, 0, 1).contiguous()
-    print(f"Digit error rate on held-out images: {error_rate(logits, lines):.1%}")
+    errors = error_rate(pathsum.Decoder(TOKENS), logits, lines)
+    print(f"Digit error rate on held-out images: {errors:.1%}")
+    decode_codes(model, images[kept:], labels[kept:], random)
 
     if options.loss == "ctc":
         compare_with_pytorch(logits, lines)

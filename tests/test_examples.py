@@ -15,6 +15,8 @@ def test_the_recogniser_learns_to_read(tmp_path):
     command = [sys.executable, ROOT / "examples/digits.py", "--steps", "200", "--picture", picture]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert float(re.search(r"held-out images: ([\d.]+)%", printed)[1]) < 15
+    alone, with_lm = map(float, re.findall(r"(?:alone|LM) +([\d.]+)%", printed))
+    assert with_lm < alone / 2
     theirs, ours = map(float, re.findall(r"loss ([\d.]+)", printed))
     assert ours == pytest.approx(theirs, abs=1e-4)
     assert [file.read_bytes()[:4] for file in tmp_path.iterdir()] == [b"\x89PNG"]

@@ -88,8 +88,6 @@ void LatticeBuilder::drop_ties(std::int32_t most_ways_in) {
 
 void LatticeBuilder::prune(Buffer<std::int32_t>& frontier, const Task& task) {
   constexpr double kWidestToTighten = 16;
-  // Below this, most of what is left is the frontier's own paths.
-  constexpr double kNarrow = 2;
   constexpr double kNarrowest = 1e-3;
   constexpr std::int64_t kFewest = 8;
   for (std::int32_t most_ways_in = 4;; most_ways_in = std::max(most_ways_in / 2, 1)) {
@@ -98,7 +96,9 @@ void LatticeBuilder::prune(Buffer<std::int32_t>& frontier, const Task& task) {
     if (2 * bytes() <= most_bytes_ || (beam_ <= kNarrowest && frontier.size() <= kFewest)) break;
     is_tightened_ = true;
     drop_ties(most_ways_in);
-    if (beam_ <= kNarrow && frontier.size() > kFewest) {
+    // With few ways into each node, what is left is mostly the frontier's own paths.
+    const bool is_nearly_a_tree = 8 * links.size() < 9 * nodes.size() || beam_ <= kNarrowest;
+    if (is_nearly_a_tree && frontier.size() > kFewest) {
       frontier.resize(frontier.size() / 2);
     } else {
       beam_ = 0.8 * std::min(beam_, kWidestToTighten);

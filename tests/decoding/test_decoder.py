@@ -298,7 +298,7 @@ def test_a_small_memory_limit_narrows_the_beams(kind):
     wide = decoder.decode(scores, nbest=3)
     narrow = decoder.decode(scores, nbest=3, memory_limit=400_000)
     assert [each.beam_tightened for each in wide + narrow] == [False] * 3 + [True] * 3
-    assert narrow[0].score == pytest.approx(wide[0].score)
+    assert narrow[0].score == pytest.approx(wide[0].score, rel=0.01)
     # Whether it narrows depends on the utterance alone.
     assert decoder.decode([scores] * 6, nbest=3, memory_limit=400_000, threads=4) == [narrow] * 6
     with pytest.raises(pathsum.LimitError, match="memory_limit"):
