@@ -1,9 +1,19 @@
-"""Paths, as users give them and as the core takes them."""
+"""Paths, as users give them and as the core takes them, and the files that Python opens itself."""
 
+import contextlib
+import gzip
 import os
-from typing import Any
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any, cast
 
 Path = str | bytes | os.PathLike[Any]
+
+UNPACKING_FAULTS = (EOFError, NotImplementedError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
+"""What reading a damaged gzip or zip file raises."""
 
 
 def core_path(operation: str, path: Path) -> bytes:
@@ -16,3 +26,28 @@ def core_path(operation: str, path: Path) -> bytes:
     if b"\0" in encoded:
         raise ValueError(f"{operation}: the path {path!r} has a NUL character")
     return encoded
+
+
+@contextlib.contextmanager
+def unzipped(path: Path) -> Iterator[IO[bytes]]:
+    """A file's contents, gunzipped if need be. A pipe is copied first, so that it too can seek."""
+    with contextlib.ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(open(path, "rb"))
+        if not file.seekable():
+            pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(pipe, file)
+            file.seek(0)
+        is_gzipped = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        yield cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if is_gzipped else file
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    """For telling a file's form. There are none if it cannot be read, which its reader reports."""
+    if not os.path.isfile(path):  # looking into a pipe would consume it
+        return b""
+    try:
+        with unzipped(path) as file:
+            return file.read(count)
+    except (OSError, *UNPACKING_FAULTS):
+        return b""

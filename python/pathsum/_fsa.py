@@ -17,6 +17,7 @@ from ._arrays import Place, as_array, is_tensor, to_host, warn_once_of_host_fall
 from ._errors import warn
 from ._files import Path, core_path
 from ._fsa_formats import Table, read_options, write_options
+from ._k2_file import is_k2_file, read_k2_file
 from ._symbols import Symbols, SymbolsLike, core_symbols
 
 EPSILON: int = _core.EPSILON
@@ -117,30 +118,35 @@ class Fsa:
         cls,
         path: Path,
         *,
-        labels: str = "symbols",
+        labels: str | None = None,
         acceptor: bool = False,
         input_symbols: Table = None,
         output_symbols: Table = None,
         memory_limit: float | None = None,
         threads: int | None = None,
     ) -> "Fsa":
-        """Reads pathsum's own format, or OpenFst's binary or text, gzipped or not.
+        """Reads pathsum's own format, OpenFst's binary or text, or k2's .pt, gzipped or not.
 
         The contents tell which it is. A large file of pathsum's own is mapped into memory, and must
-        not be changed in place while the result is in use.
+        not be changed in place while the result is in use. A .pt file needs no PyTorch, and no code
+        in it is run.
 
         Args:
-            labels: What an OpenFst file's input labels mean. "symbols": 0 is epsilon. "columns":
+            labels: What OpenFst's or k2's input labels mean. "symbols": 0 is epsilon. "columns":
                 0 is a label like any other. "shifted": 0 is epsilon, and n is label n - 1. Among
-                the outputs, 0 is always epsilon.
+                the outputs, 0 is always epsilon. The default is "symbols", but "columns" for a .pt
+                file in which label 0 loops on a state, as the blank does in an HLG.
             acceptor: Text has one label an arc. Any other file must have the same on both sides.
             input_symbols: A table with the file's ids, or its path. It replaces the file's own, and
                 lets text have symbols for labels.
             output_symbols: The same, for the outputs.
         """
-        options = read_options("Fsa.read", labels, acceptor, input_symbols, output_symbols)
-        resources = host_resources(memory_limit, threads)
-        return cls._of(_core.read_fsa(core_path("Fsa.read", path), options, resources))
+        meaning = "symbols" if labels is None else labels
+        options = read_options("Fsa.read", meaning, acceptor, input_symbols, output_symbols)
+        path, resources = core_path("Fsa.read", path), host_resources(memory_limit, threads)
+        if is_k2_file(path):
+            return cls._of(read_k2_file(path, labels, acceptor, options[2:], resources))
+        return cls._of(_core.read_fsa(path, options, resources))
 
     @classmethod
     def from_text(

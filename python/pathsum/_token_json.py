@@ -1,18 +1,16 @@
 """Token lists in JSON: a list, a vocabulary, and the files of a Hugging Face model."""
 
-import gzip
 import json
 import numbers
 import re
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ._errors import LimitError, warn
+from ._files import UNPACKING_FAULTS, first_bytes, unzipped
 
 _MOST_BYTES = 256 << 20
-_GZIP_FAULTS = (EOFError, gzip.BadGzipFile, zlib.error)
 _SETTINGS_FILES = ("config.json", "tokenizer_config.json", "special_tokens_map.json")
 _NAMED_SPECIALS = ("bos_token", "eos_token", "unk_token", "pad_token")
 """In the order in which a tokenizer appends those that its vocabulary lacks."""
@@ -66,8 +64,7 @@ def read_json_tokens(name: str, blank: int | None, separator: str | None) -> Tok
 
 def _read(path: Path, count: int) -> bytes:
     """The first bytes, gunzipped if need be."""
-    with path.open("rb") as file:
-        source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+    with unzipped(path) as source:
         data = bytearray()
         while len(data) < count and (more := source.read(min(count - len(data), 1 << 20))):
             data += more
@@ -75,19 +72,14 @@ def _read(path: Path, count: int) -> bytes:
 
 
 def _starts_as_json(path: Path) -> bool:
-    if not path.is_file():  # looking into a pipe would consume it
-        return False
-    try:
-        head = _read(path, 256).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
-    except _GZIP_FAULTS:
-        return False  # the core reports it
+    head = first_bytes(path, 256).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
     return re.match(rb'\s*[\[{]\s*"[^"\r\n]*"', head) is not None
 
 
 def _load(path: Path) -> Any:
     try:
         data = _read(path, _MOST_BYTES + 1)
-    except _GZIP_FAULTS as error:
+    except UNPACKING_FAULTS as error:
         raise ValueError(f"Tokens.read: {path} is damaged or cut short: {error}") from None
     if len(data) > _MOST_BYTES:
         raise LimitError(f"Tokens.read: {path} has more than {_MOST_BYTES} bytes of JSON")

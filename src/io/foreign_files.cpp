@@ -56,7 +56,7 @@ void refuse_known_binaries(InputFile& file, std::string_view wanted) {
   refuse(file.peek(4) == kTableSignature, "a binary symbol table", "read it with Symbols.read");
   refuse(Container::is_one(file), "a file in pathsum's own format", "Fsa.read reads automata, and Decoder.load decoders");
   refuse(is_sentencepiece_model(file), "a SentencePiece model", "read it with Tokens.read");
-  refuse(is_pytorch_file(file.peek(512)), "a PyTorch file", "only torch.load reads it");
+  refuse(is_pytorch_file(file.peek(512)), "a PyTorch file", "Fsa.read reads k2's automata");
 }
 
 void refuse_other_readers_files(InputFile& file, std::string_view wanted) {
@@ -69,8 +69,9 @@ void refuse_other_readers_files(InputFile& file, std::string_view wanted) {
 void refuse_foreign(InputFile& file) {
   const std::string_view head = file.peek(512);
   if (is_pytorch_file(head)) {
-    file.fail("this is a PyTorch file, such as k2's .pt; load it with torch.load, and give its ",
-              "arcs to Fsa, as docs/formats.md shows");
+    file.fail("this is a PyTorch file, such as k2's .pt, which only Python's Fsa.read opens, and ",
+              "not from a pipe; convert it with: pathsum convert ", shell_quoted(file.name()),
+              " converted.fsa");
   }
   if (head.starts_with("\x5c\xf3\xb2\x7e") || head.starts_with("\x5c\x51\x56\0"sv)) {
     const std::string path = shell_quoted(file.name());

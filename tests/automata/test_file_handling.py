@@ -158,7 +158,7 @@ READERS = {
         ("a.arpa.gz", "NgramLm.read"),
         ("lm/samples/pocketsphinx/turtle.lm", "NgramLm.read"),
         ("lexicon/bpe500/bpe.model", "Tokens.read"),
-        ("k2/HLG.pt", "torch.load"),
+        ("k2/HLG.pt", "Fsa.read"),
     ],
 )
 def test_another_readers_file_is_named(name, right_reader, tmp_path):

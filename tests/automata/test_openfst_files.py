@@ -351,12 +351,6 @@ def test_other_kinds_of_file_are_named(tmp_path):
             Fsa.read(path)
 
 
-def test_k2s_files_are_named():
-    for name in ("HLG.pt", "L_disambig.pt", "ctc_graphs.pt"):
-        with pytest.raises(ValueError, match=r"k2's \.pt"):
-            Fsa.read(shared_data("k2") / name)
-
-
 @pytest.mark.skipif(not shutil.which("fstconvert"), reason="OpenFst's tools are not installed")
 class TestWithOpenFstsTools:
     @pytest.mark.parametrize("pack", [bytes, gzip.compress])
