@@ -1,0 +1,86 @@
+"""Audio files, as one channel at a model's rate."""
+
+import contextlib
+import importlib
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import PathsumWarning
+from . import _kaldi
+
+SUFFIXES = (
+    ".wav",
+    ".flac",
+    ".ogg",
+    ".opus",
+    ".mp3",
+    ".aif",
+    ".aiff",
+    ".au",
+    ".caf",
+    ".sph",
+    ".m4a",
+)
+_SIGNATURES = rb"RIFF|RIFX|RF64|riff|fLaC|OggS|ID3[\2-\4]|FORM....AIF|NIST_1A|caff\0|\.snd|....ftyp"
+_MP3_FRAME = rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]"
+_BLOCK_FRAMES = 1 << 18
+_UNKNOWN_SIZE = 0x7FFF_0000
+"""A program that writes WAV to a pipe declares at least this."""
+
+
+def import_extra(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise ValueError(
+            f"audio and models need the audio extra ({error}): pip install 'pathsum[audio]'"
+        ) from None
+
+
+def is_audio(head: bytes) -> bool:
+    if b"\0" not in head or _kaldi.is_binary(head):  # text, or a key, may start with anything
+        return False
+    return re.match(_SIGNATURES + b"|" + _MP3_FRAME, head, re.DOTALL) is not None
+
+
+@contextlib.contextmanager
+def sound_in(file: IO[bytes], name: str | Path) -> Iterator[Any]:
+    """A `soundfile.SoundFile`."""
+    soundfile = import_extra("soundfile")
+    try:
+        with soundfile.SoundFile(file, "r") as sound:
+            sizes = re.search(r"^data : (\d+) \(should be (\d+)\)", sound.extra_info, re.MULTILINE)
+            if sizes and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_SIZE:
+                warnings.warn(
+                    f"{name} is cut short: it has {sizes[2]} of its {sizes[1]} bytes of sound",
+                    PathsumWarning,
+                    stacklevel=1,
+                )
+            yield sound
+    except soundfile.LibsndfileError as error:
+        raise ValueError(
+            f"the audio is damaged, or is not WAV, FLAC, Ogg or MP3 ({error.error_string}); "
+            "ffmpeg can convert others"
+        ) from None
+
+
+def read_audio(file: IO[bytes], name: str | Path, rate: int) -> NDArray[np.float32]:
+    """The mean of the channels. It is converted in blocks, so only the result is held whole."""
+    with sound_in(file, name) as sound:
+        resampler = None
+        if sound.samplerate != rate:
+            resampler = import_extra("soxr").ResampleStream(sound.samplerate, rate, 1)
+        blocks, is_last = [], False
+        while not is_last:
+            block = sound.read(_BLOCK_FRAMES, "float32", always_2d=True).mean(axis=1)
+            if not np.isfinite(block).all():
+                raise ValueError("the audio has samples that are NaN or infinite")
+            is_last = not len(block)
+            blocks.append(resampler.resample_chunk(block, is_last) if resampler else block)
+    return np.concatenate(blocks)
