@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(ctc_example LANGUAGES CXX)
+project(pathsum_examples LANGUAGES CXX)
 
 find_package(pathsum REQUIRED)
-add_executable(ctc_example ctc_example.cpp)
-target_link_libraries(ctc_example PRIVATE pathsum::pathsum)
+foreach(example ctc_example decode_example)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE pathsum::pathsum)
+endforeach()
