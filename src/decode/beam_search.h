@@ -1,17 +1,19 @@
 // Viterbi beam search, a frame at a time, over any walker.
 //
 // Each path that is still in the running is a token. A frame's moves are merged by key in a hash
-// table that is never cleared, only stamped. The best token moves first, so that the beam is tight
-// from the start. What is done at a frame depends only on the frames so far and the memory limit,
-// so a stream gives what a whole utterance does.
+// table that is never cleared, only stamped. The best tokens move first, and the cutoff rises as
+// soon as `max_active` better candidates are known. What is done at a frame depends only on the
+// frames so far and the memory limit, so a stream gives what a whole utterance does.
 #pragma once
 
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 
 #include "decode/lattice_builder.h"
+#include "decode/rank_histogram.h"
 #include "decode/search.h"
 #include "decode/traceback.h"
 
@@ -41,7 +43,6 @@ class BeamSearch final : public Search {
     begin_frame(beam_);
     *slot_for(walker.start()) = {stamp_, 0};
     candidates_.push_back({.key = walker.start()});
-    best_ = 0;
     follow_epsilons(task);
     end_frame(task);
   }
@@ -56,6 +57,8 @@ class BeamSearch final : public Search {
     }
     for (double beam = beam_;; beam = std::min(beam, kWidestToTighten) / 2) {
       begin_frame(beam);
+      is_crowded_ = active_.size() >= kFewestToCount && 4 * active_.size() >= max_active_;
+      if (is_crowded_) histogram_.reset(active_[0].rank() + top, beam, max_active_);
       emit(frame, task);
       if (candidates_.empty()) pass_over_frame();
       ++frames_;
@@ -120,6 +123,7 @@ class BeamSearch final : public Search {
  private:
   static constexpr const char* kWhat = "the search";
   static constexpr std::int64_t kLeastSlots = 64;
+  static constexpr std::int64_t kFewestToCount = 8;
   static constexpr std::int64_t kMostCandidates = 1 << 26;
   /// With its slots, its copy if it survives, its steps and room to grow.
   static constexpr std::int64_t kBytesACandidate = 400;
@@ -164,6 +168,9 @@ class BeamSearch final : public Search {
 
     PATHSUM_INLINE bool wants(float score) const {
       return rank + score >= search.cutoff_ && score > kImpossible;
+    }
+    PATHSUM_INLINE bool could_keep(const Move& move) const {
+      return from.totals.score + move.score(search.lm_weight_) >= search.cutoff_;
     }
     PATHSUM_INLINE float ahead() const { return from.ahead; }
     PATHSUM_INLINE void operator()(const Move& move) const {
@@ -210,7 +217,7 @@ class BeamSearch final : public Search {
     candidates_.clear();
     arrivals_.clear();
     frame_beam_ = beam;
-    best_ = cutoff_ = -kInfinity<double>;
+    cutoff_ = -kInfinity<double>;
     has_overflowed_ = false;
   }
 
@@ -223,6 +230,7 @@ class BeamSearch final : public Search {
     for (std::int64_t at = 0; at < active_.size(); ++at) {
       if (is_rationed)
         frame.live = live.first(std::min(std::ssize(live), 8 * max_active_ / (at + 1)));
+      if (at + 8 < active_.size()) walker_.prefetch(active_[at + 8].key, active_[at + 4].key);
       Offers<false> offers{*this, active_[at]};
       walker_.emit(active_[at].key, frame, offers);
       task.advance(40 + 4 * std::ssize(frame.live));
@@ -275,10 +283,8 @@ class BeamSearch final : public Search {
                move.label, move.acoustic,
                move.word,  IsEpsilon ? from.node + 1 : 0};
       if (IsEpsilon && walker_.may_have_epsilons(move.next)) queue_.push_back(index);
-      if (rank > best_) {
-        best_ = rank;
-        cutoff_ = rank - frame_beam_;
-      }
+      cutoff_ = max_of(rank - frame_beam_, cutoff_);
+      if (is_new && is_crowded_) cutoff_ = max_of(histogram_.add(rank), cutoff_);
     }
     if (!IsEpsilon && lattice_) arrive({{move, from.node, index, 0}, score});
     if (is_new && 2 * candidates_.size() > slots_.size()) grow_slots();
@@ -338,20 +344,40 @@ class BeamSearch final : public Search {
     auto [least, ties] = threshold();
     const auto first_node = static_cast<std::int32_t>(lattice_ ? lattice_->nodes.size() : 0);
     if (lattice_) add_to_lattice(least, first_node);
-    active_.clear();
-    are_all_in_blank_ = true;
+    queue_.clear();
     for (std::int32_t at = 0; at < candidates_.size(); ++at) {
-      Token& token = candidates_[at];
-      const double rank = token.rank();
-      if (rank < least || (rank == least && ties-- <= 0)) continue;
-      record(token);
-      token.node = first_node + at;
-      are_all_in_blank_ &= token.key.last == blank_;
-      active_.push_back(token);
-      if (rank > active_[0].rank()) std::swap(active_[0], active_.back());
+      const double rank = candidates_[at].rank();
+      if (rank > least || (rank == least && ties-- > 0)) queue_.push_back(at);
     }
+    activate(first_node);
     if (traceback_.is_due()) collect_paths();
     if (lattice_ && lattice_->is_due()) prune_lattice(task);
+  }
+
+  /// Makes the candidates in the queue the active tokens: in a crowd, roughly in order.
+  void activate(std::int32_t first_node) {
+    active_.resize_uninitialised(queue_.size());
+    are_all_in_blank_ = true;
+    Token* best = nullptr;
+    const auto place = [&](std::int32_t candidate, std::int32_t at) __attribute__((always_inline)) {
+      Token& token = active_[at] = candidates_[candidate];
+      record(token);
+      token.node = first_node + candidate;
+      are_all_in_blank_ &= token.key.last == blank_;
+      if (best == nullptr || token.rank() > best->rank()) best = &token;
+    };
+    if (is_crowded_ && queue_.size() > RankHistogram::kBins / 4) {
+      const auto bin_of = [&](std::int32_t at) {
+        return histogram_.bin_of(candidates_[at].rank());
+      };
+      std::array<std::int32_t, RankHistogram::kBins + 1> starts{};
+      for (const std::int32_t candidate : queue_) ++starts[bin_of(candidate) + 1];
+      std::partial_sum(starts.begin(), starts.end(), starts.begin());
+      for (const std::int32_t candidate : queue_) place(candidate, starts[bin_of(candidate)]++);
+    } else {
+      for (std::int32_t at = 0; at < queue_.size(); ++at) place(queue_[at], at);
+    }
+    if (best != nullptr) std::swap(active_[0], *best);
   }
 
   /// Paths that never merge hold ever more steps, until only the better half of them may stay.
@@ -438,7 +464,8 @@ class BeamSearch final : public Search {
   Buffer<Slot> slots_;
   std::uint32_t stamp_ = 0;
   double frame_beam_ = 0;
-  double best_ = 0;
+  bool is_crowded_ = false;
+  RankHistogram histogram_;
   double cutoff_ = 0;
   bool has_overflowed_ = false;
   Buffer<LiveLabel> live_;

@@ -22,6 +22,11 @@ class GraphWalker {
   static bool is_greedy() { return false; }
   Key start() const { return {0, 0, 0, model_.blank}; }
   static Label last_label(const Key& key) { return key.last; }
+  PATHSUM_INLINE void prefetch(const Key& later, const Key& sooner) const {
+    detail::prefetch(graph_.offsets + later.state);
+    detail::prefetch(graph_.arcs + graph_.begin(sooner.state));
+    detail::prefetch(graph_.outputs + graph_.begin(sooner.state));
+  }
   bool may_have_epsilons(const Key& key) const {
     return model_.has_any_epsilon && model_.has_epsilons[key.state];
   }

@@ -21,6 +21,7 @@ class LatticeWalker {
     return key;
   }
   Label last_label(const Key& key) const { return graph_.nodes.items[key.last].last; }
+  static void prefetch(const Key&, const Key&) {}
   bool may_have_epsilons(const Key& key) const {
     return model_.has_any_epsilon &&
            std::ranges::count(graph_.links_of(key.last), kEpsilon, &Link::label) > 0;

@@ -7,9 +7,10 @@
 //   follow_epsilons(key, visit)   each that reads nothing, if `may_have_epsilons(key)`
 //   finish(key, visit)            each that ends the utterance
 //   last_label(key)               the column that was read last, where that matters
+//   prefetch(later, sooner)       fetches what `emit` will read for two keys
 //
 // `visit.wants(score)` says whether a move whose frame score is that could survive, and
-// `visit(move)` takes one.
+// `visit(move)` takes one. A visitor may also have `could_keep(move)`, for one that is half made.
 #pragma once
 
 #include <cstdint>
@@ -82,7 +83,7 @@ struct Frame {
 template <class Visit>
 PATHSUM_INLINE void emit_blank_and_repeat(const Key& key, Label blank, const Frame& frame,
                                           float ahead, Visit& visit) {
-  const auto stay = [&](Label label) {
+  const auto stay = [&](Label label) __attribute__((always_inline)) {
     if (!visit.wants(frame.scores[label])) return;
     visit(Move{
         {label, kNoEvent, frame.scores[label]}, {key.state, key.history, key.hot, label}, ahead});

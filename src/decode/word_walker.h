@@ -52,6 +52,9 @@ class WordWalker {
     return {kRoot, model_.lm.start, hotwords_ == nullptr ? 0 : hotwords_->start(), model_.blank};
   }
   static Label last_label(const Key& key) { return key.last; }
+  PATHSUM_INLINE void prefetch(const Key& later, const Key&) const {
+    if (later.state >= 0) detail::prefetch(&model_.tree[later.state]);
+  }
   static constexpr bool may_have_epsilons(const Key&) { return false; }
   template <class Visit>
   static void follow_epsilons(const Key&, Visit&) {}
@@ -143,7 +146,7 @@ class WordWalker {
           state < 0 ? WordTree::kAbsent : model_.tree.child(model_.tree[state], symbol);
       if (child != WordTree::kAbsent) {
         move.next.state = child;
-      } else if (!leave_tree(move, symbol, may_be_unknown)) {
+      } else if (!leave_tree(move, symbol, may_be_unknown, visit)) {
         return;
       }
       if (spelled_hotwords_ != nullptr && !model_.alphabet.is_mark(symbol))
@@ -153,7 +156,9 @@ class WordWalker {
   }
 
   /// For a symbol that the tree has no way on for. False if there is no other.
-  PATHSUM_INLINE bool leave_tree(Move& move, Symbol symbol, bool may_be_unknown) const {
+  template <class Visit>
+  PATHSUM_INLINE bool leave_tree(Move& move, Symbol symbol, bool may_be_unknown,
+                                 Visit& visit) const {
     std::int32_t& state = move.next.state;
     const bool is_mark = model_.alphabet.is_mark(symbol);
     if (state == kInUnknown || !has_tree_) {
@@ -172,14 +177,19 @@ class WordWalker {
       state = model_.tree.child(model_.tree[kRoot], symbol);
       if (state != WordTree::kAbsent) return true;
     }
-    if (may_be_unknown) become_unknown(move, node.letters + (is_mark ? 0 : 1));
-    return may_be_unknown;
+    if (!may_be_unknown) return false;
+    become_unknown(move, node.letters + (is_mark ? 0 : 1));
+    // Most such moves are hopeless before the model is asked, unless they are in a hotword.
+    if constexpr (requires { visit.could_keep(move); }) {
+      if (move.next.hot == 0 && !visit.could_keep(move)) return false;
+    }
+    score_word(setup_, model_.unknown_word, move);
+    return true;
   }
 
-  void become_unknown(Move& move, std::int32_t letters) const {
+  PATHSUM_INLINE void become_unknown(Move& move, std::int32_t letters) const {
     move.next.state = kInUnknown;
     move.extra += unknown_score_ + letter_score_ * static_cast<float>(letters);
-    score_word(setup_, model_.unknown_word, move);
   }
 
   /// Calls `then` for each word that can end here, with the move back at the root.
@@ -203,7 +213,10 @@ class WordWalker {
       close(ended, ending.word);
     }
     if (node.ending_count > 0 || (node.letters > 0 && !is_open_)) return;
-    if (node.letters > 0) become_unknown(ended, node.letters);
+    if (node.letters > 0) {
+      become_unknown(ended, node.letters);
+      score_word(setup_, model_.unknown_word, ended);
+    }
     close(ended, kSpelled);
   }
 
