@@ -59,7 +59,7 @@ class BeamSearch final : public Search {
       begin_frame(beam);
       is_crowded_ = active_.size() >= kFewestToCount && 4 * active_.size() >= max_active_;
       if (is_crowded_) histogram_.reset(active_[0].rank() + top, beam, max_active_);
-      emit(frame, task);
+      emit(frame, top, task);
       if (candidates_.empty()) pass_over_frame();
       ++frames_;
       follow_epsilons(task);
@@ -144,6 +144,7 @@ class BeamSearch final : public Search {
     Word word = kNoEvent;
     /// Its node in the lattice, once it is active. Before that, the epsilons that it ends with.
     std::int32_t node = 0;
+    bool has_epsilons = false;
 
     double rank() const { return totals.score + ahead; }
   };
@@ -221,7 +222,7 @@ class BeamSearch final : public Search {
     has_overflowed_ = false;
   }
 
-  void emit(Frame frame, const Task& task) {
+  void emit(Frame frame, float top, const Task& task) {
     // With thousands of classes that are all alike, only the best pairs of a token and a label are
     // tried: the one that is i-th and j-th has i * j pairs at least as good.
     const std::span<const LiveLabel> live = frame.live;
@@ -230,7 +231,12 @@ class BeamSearch final : public Search {
     for (std::int64_t at = 0; at < active_.size(); ++at) {
       if (is_rationed)
         frame.live = live.first(std::min(std::ssize(live), 8 * max_active_ / (at + 1)));
-      if (at + 8 < active_.size()) walker_.prefetch(active_[at + 8].key, active_[at + 4].key);
+      if (active_[at].rank() + top < cutoff_) continue;
+      if (at + 8 < active_.size()) {
+        walker_.prefetch(active_[at + 8].key, active_[at + 4].key);
+        // Most tokens can stay where they are.
+        prefetch(&slots_[active_[at + 4].key.hash() >> 32 & (slots_.size() - 1)]);
+      }
       Offers<false> offers{*this, active_[at]};
       walker_.emit(active_[at].key, frame, offers);
       task.advance(40 + 4 * std::ssize(frame.live));
@@ -278,11 +284,16 @@ class BeamSearch final : public Search {
     const std::int32_t index = slot->candidate;
     Token& token = candidates_[index];
     if (is_new || score > token.totals.score) {
-      token = {move.next,  {score, from.totals.acoustic + move.acoustic, from.totals.lm + move.lm},
-               move.ahead, from.trace,
-               move.label, move.acoustic,
-               move.word,  IsEpsilon ? from.node + 1 : 0};
-      if (IsEpsilon && walker_.may_have_epsilons(move.next)) queue_.push_back(index);
+      token = {move.next,
+               {score, from.totals.acoustic + move.acoustic, from.totals.lm + move.lm},
+               move.ahead,
+               from.trace,
+               move.label,
+               move.acoustic,
+               move.word,
+               IsEpsilon ? from.node + 1 : 0,
+               IsEpsilon && walker_.may_have_epsilons(move.next)};
+      if (token.has_epsilons) queue_.push_back(index);
       cutoff_ = max_of(rank - frame_beam_, cutoff_);
       if (is_new && is_crowded_) cutoff_ = max_of(histogram_.add(rank), cutoff_);
     }
@@ -310,7 +321,9 @@ class BeamSearch final : public Search {
   void follow_epsilons(const Task& task) {
     queue_.clear();
     for (std::int32_t at = 0; at < candidates_.size(); ++at) {
-      if (walker_.may_have_epsilons(candidates_[at].key)) queue_.push_back(at);
+      Token& token = candidates_[at];
+      token.has_epsilons = token.rank() >= cutoff_ && walker_.may_have_epsilons(token.key);
+      if (token.has_epsilons) queue_.push_back(at);
     }
     for (std::int64_t at = 0; at < queue_.size(); ++at) {
       if (candidates_[queue_[at]].rank() < cutoff_) continue;
@@ -398,8 +411,7 @@ class BeamSearch final : public Search {
     const auto add = [&](Link link, double score) {
       const Token& to = candidates_[link.destination];
       const double slack = to.totals.score - score;
-      if (slack > lattice.beam() || (to.rank() < least && !walker_.may_have_epsilons(to.key)))
-        return;
+      if (slack > lattice.beam() || (to.rank() < least && !to.has_epsilons)) return;
       link.destination += first_node;
       link.slack = as_slack(slack);
       lattice.links.push_back(link);
@@ -408,7 +420,7 @@ class BeamSearch final : public Search {
     // Only now, since a token follows its epsilons again each time that it improves.
     for (std::int32_t at = 0; at < candidates_.size(); ++at) {
       const Token& from = candidates_[at];
-      if (!walker_.may_have_epsilons(from.key)) continue;
+      if (!from.has_epsilons) continue;
       auto visit = [&](const Move& move) {
         const Slot* slot = slot_for(move.next);
         if (slot->stamp != stamp_) return;

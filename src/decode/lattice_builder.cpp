@@ -106,7 +106,7 @@ void LatticeBuilder::prune(Buffer<std::int32_t>& frontier, const Task& task) {
   }
   next_state(4 * std::max(nodes.size(), links.size()), task);
   due_ =
-      std::max(std::min(2 * bytes() + kLeastBetweenPrunings, most_bytes_), bytes() + bytes() / 8);
+      std::max(std::min(3 * bytes() + kLeastBetweenPrunings, most_bytes_), bytes() + bytes() / 8);
 }
 
 LatticeGraph LatticeBuilder::finish(const Task& task) && {

@@ -1,4 +1,4 @@
-// A lattice as a search makes it. It is pruned whenever it has doubled, which takes linear time.
+// A lattice as a search makes it. It is pruned whenever it has trebled, which takes linear time.
 #pragma once
 
 #include <cstdint>

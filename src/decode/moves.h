@@ -37,12 +37,10 @@ struct Key {
   bool operator==(const Key&) const = default;
 
   PATHSUM_INLINE std::uint64_t hash() const {
-    struct Halves {
-      std::uint64_t low;
-      std::uint64_t high;
-    };
-    const auto halves = bit_cast<Halves>(*this);
-    return (halves.low ^ (halves.high * 0xd6e8feb86659fd93U >> 7)) * 0x9e3779b97f4a7c15U;
+    // A member at a time: reading two at once would wait for both of their stores.
+    const auto part = [](std::uint32_t value, std::uint64_t factor) { return value * factor; };
+    return part(state, 0x9e3779b97f4a7c15U) + part(history, 0xd6e8feb86659fd93U) +
+           part(hot, 0xc2b2ae3d27d4eb4fU) + part(last, 0x632be59bd9b4e019U);
   }
 };
 

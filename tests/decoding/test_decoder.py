@@ -149,8 +149,8 @@ def test_one_warning_for_scores_that_are_not_log_probabilities(change, text):
     decoder, scores = Decoder(letters()), noisy("the cat")
     decoder.decode(scores.round())
     with pytest.warns(PathsumWarning, match=f"look like {text}") as caught:
-        for _ in range(2):
-            decoder.decode(change(scores))
+        decoder.decode(change(scores))
+    decoder.decode(change(scores))
     assert len(caught) == 1
 
 

@@ -210,6 +210,22 @@ def test_a_pruned_lattice_holds_everything_within_its_beam(seed):
     assert decoder.decode(scores)[0].text == within[0]
 
 
+@pytest.mark.parametrize("max_active", [1, 9, 40, 150])
+def test_max_active_keeps_exactly_the_best_paths(max_active):
+    """No arc scores above 0, so the running cutoff must change nothing."""
+    random = np.random.default_rng(0)
+    ends, labels = random.integers(400, size=(400, 6)), random.integers(5, size=(400, 6))
+    weights = -random.random((400, 6), np.float32)
+    arcs = [(at[0], ends[at], labels[at], 1, weights[at]) for at in np.ndindex(400, 6)]
+    scores, best = random_frames(0, 30, 5), np.r_[0, np.full(399, -math.inf)]
+    for frame in scores:
+        reached = np.full(400, -math.inf)
+        np.maximum.at(reached, ends, best[:, None] + frame[labels] + weights)
+        best = np.where(reached >= np.sort(reached)[-max_active], reached, -math.inf)
+    decoder = Decoder(graph=pathsum.Fsa(arcs, range(400)), beam=math.inf, max_active=max_active)
+    assert decoder.decode(scores)[0].score == pytest.approx(best.max(), abs=1e-9)
+
+
 def test_a_lattice_as_an_automaton():
     lexicon, lm = phone_lexicon(""), NgramLm.estimate(SENTENCES, 2)
     lattice = Decoder(lexicon=lexicon, lm=lm, **WIDE).lattices(random_frames(0, 4, 4))
