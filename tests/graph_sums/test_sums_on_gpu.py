@@ -85,7 +85,7 @@ def test_work_is_spread_over_a_block(emulator):
     assert len(redone) == 2
 
 
-@pytest.mark.parametrize("limit", [80_000, 200_000])
+@pytest.mark.parametrize("limit", [60_000, 120_000])
 def test_working_memory_stays_under_the_limit(emulator, limit):
     fsa, scores = connected_graph(0, density=0.2), GPU.put(frame_scores("flat", (12, 100, 7)))
     pathsum.graph_score(GPU.put(np.zeros((1, 1, 7))), fsa)
