@@ -90,6 +90,9 @@ def _holds_text(targets: Any) -> bool:
     if isinstance(targets, (list, tuple)):
         is_ids = bool(targets) and isinstance(targets[0], int)
         return not is_ids and any(map(_holds_text, targets))
+    if isinstance(targets, bytes):
+        # Its bytes would be taken for ids.
+        raise TypeError("MMILoss: a target is bytes, but must be a str or ids; decode it")
     return isinstance(targets, str)
 
 

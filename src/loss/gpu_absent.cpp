@@ -7,7 +7,7 @@
 
 namespace pathsum::detail {
 
-void ctc::forward_cuda(const Call&, const Problem&, const Batch&, const Results&) {
+void ctc::forward_cuda(const Call&, const Problem&, const Batch&, const Results&, const Caller&) {
   gpu::fail_not_built();
 }
 

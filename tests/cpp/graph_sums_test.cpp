@@ -38,6 +38,7 @@ TEST(GraphScore, ThreadsMayShareAGraphThatIsNotYetPrepared) {
   std::vector<double> totals(4);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(totals.size());
     for (double& total : totals) {
       threads.emplace_back([&] {
         graph_score(Scores(scores.data(), {1, 10, 40}), graph, {}, {MutableVector(&total, {1})});

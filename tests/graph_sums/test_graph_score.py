@@ -1,6 +1,7 @@
 """`graph_score` against brute force, finite differences and its reference, on every back end."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -156,6 +157,14 @@ def test_arc_scores_of_any_size(fast_backend, shift):
     assert_sums_match(results, by_reference(scores, graph, arc_scores=arc_scores))
 
 
+@pytest.mark.parametrize("score", [19, 70, 85, 600])
+def test_a_high_epsilon_that_is_never_reached_is_not_counted(fast_backend, score):
+    detour = [(0, 1, EPSILON, -1000), (1, 2, EPSILON, score), (2, 3, EPSILON, -1000), (3, 0, 1, 0)]
+    fsa = Fsa([(0, 0, 0, 0), *detour], [0])
+    counts = fast_backend.graph_score(np.zeros((4, 20, 2), np.float32), fsa, arc_gradient=True)[2]
+    assert_allclose(counts, [80, 0, 4, 0, 0, 0], rtol=1e-6, atol=1e-20)
+
+
 def test_arc_scores_bring_an_absent_arc_back(backend):
     fsa, scores = Fsa([(0, 1, 0, -math.inf), (0, 1, 1, -1)], [1]), np.zeros((1, 2))
     assert backend.graph_score(scores, fsa)[0] == -1
@@ -246,6 +255,15 @@ def test_checkpoints_change_no_bit(fast_backend, semiring, shared):
     assert_allclose(lean[2], whole[2], rtol=1e-6)
 
 
+def test_a_limit_error_gives_enough_for_every_graph(fast_backend):
+    graphs, scores = pathsum.ctc_graph([[1, 2] * n for n in (1, 9, 4)]), np.zeros((3, 30, 3))
+    whole = fast_backend.graph_score(scores, graphs)
+    with pytest.raises(pathsum.LimitError) as error:
+        fast_backend.graph_score(scores, graphs, memory_limit=1000)
+    enough = int(re.search(r"at least (\d+)", str(error.value))[1])
+    assert_sums_match(fast_backend.graph_score(scores, graphs, memory_limit=enough), whole)
+
+
 def test_checkpoints_with_utterances_side_by_side(cpu_backend):
     fsa, scores = connected_graph(3, epsilons=2), frame_scores("confident", (16, 400, 7))
     lengths = 400 - 23 * np.arange(16)
@@ -281,6 +299,17 @@ def test_identical_frames_do_not_build_up_rounding(cpu_backend, frames):
 
     scores = np.tile(np.float32([-1.3, -0.90002]), (frames, 1))
     assert_sums_match(cpu_backend.graph_score(scores, graph()), by_reference(scores, graph), 1e-4)
+
+
+@pytest.mark.parametrize("frames", [2048, 8000])
+def test_a_loops_rounded_weight_does_not_build_up(cpu_backend, frames):
+    """Two loops tie, one by its arc's score and one by its frames'."""
+    for score in np.float32([-1.9945346, *np.random.default_rng(0).uniform(-20, 0, 10)]):
+        loops = [(1, 1, 0, score), (2, 2, 1, -0.7), (1, 2, 1, score - 35), (2, 1, 0, score - 35)]
+        fsa = Fsa([(0, 1, 0, 0), (0, 2, 1, 0), *loops], [1, 2])
+        scores = np.tile(np.float32([-1.3, np.float32(-1.3) + score + 0.7]), (frames, 1))
+        truth = cpu_backend.graph_score(scores.astype(np.float64), fsa)
+        assert_sums_match(cpu_backend.graph_score(scores, fsa), truth, 1e-4)
 
 
 def test_errors_name_the_place(backend):

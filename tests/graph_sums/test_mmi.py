@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 import pickle
+import re
 import runpy
 from pathlib import Path
 
@@ -356,6 +357,47 @@ def test_a_batch_is_split_to_fit_the_memory_limit(device, words):
     loss.memory_limit = 3000
     with pytest.raises(pathsum.LimitError, match="memory_limit"):
         loss(scores, *arguments)
+
+
+def raise_limit_until_it_fits(loss, *arguments):
+    """Takes each error's advice. Gives the results, and the errors."""
+    messages, loss.memory_limit = [], 8000
+    while True:
+        try:
+            return with_gradient(loss, *arguments), messages
+        except pathsum.LimitError as error:
+            messages.append(str(error))
+        assert re.search(rf"memory_limit(, which)? is {loss.memory_limit}\b", messages[-1])
+        needed = re.search(r"at least (\d+)", messages[-1])
+        loss.memory_limit = int(needed[1]) if needed else loss.memory_limit + 1000
+
+
+def test_limit_errors_speak_of_the_whole_call(device):
+    loss = small_loss(reduction="none", trainable=True).to(device)
+    scores = tensor("flat", (4, 40, 4), device, torch.float32)
+    arguments = scores, [[1], [2], [3], [1, 2] * 8], [2, 2, 2, 40]
+    whole = with_gradient(loss, *arguments)
+    lean, messages = raise_limit_until_it_fits(loss, *arguments)
+    assert_close(lean, whole)
+    assert re.search("(utterance 3, with|an utterance of up to) 40 frames", " ".join(messages))
+
+
+def test_a_batch_needs_little_more_than_one_utterance(device):
+    """The denominator takes most of the limit, and leaves room for one utterance's gradient."""
+    words = [f"w{at}" for at in range(60)]
+    lm = NgramLm.estimate([" ".join(words)], 2).to_fsa(backoff="exact")
+    loss = MMILoss(Tokens(["<blk>", *words]), lm, reduction="none")
+    scores, targets = tensor("flat", (2, 20, 61), device), [[1, 2], [3]]
+    whole = with_gradient(loss, scores, targets, [2, 1])
+    raise_limit_until_it_fits(loss, scores[:1], targets[:1], [2])
+    loss.memory_limit += scores[0].nbytes // 2
+    assert_close(with_gradient(loss, scores, targets, [2, 1]), whole)
+
+
+def test_bytes_are_not_taken_for_word_ids():
+    loss = small_loss(lexicon=Lexicon({f"w{at}": "a" for at in range(200)}, letters()))
+    with pytest.raises(TypeError, match="a target is bytes"):
+        loss(torch.zeros(1, 9, 4), [b"w1"])
 
 
 def test_errors_name_the_cause():

@@ -27,10 +27,13 @@ struct Scaled {
   static constexpr int kTolerance = kIsFloat<R> ? -20 : -50;
   /// Added to products of two small values, since denormals are slow.
   static constexpr R kLeastProduct = static_cast<R>(kIsFloat<R> ? 0x1p-125 : 0x1p-1021);
+  /// A count multiplies `kLeastProduct` by a weight. So an epsilon that scores more than this
+  /// overflows, which sends the utterance on to the next tier.
+  static constexpr R kHighestScore = kIsFloat<R> ? 20 : 250;
 
   template <class V>
   static PATHSUM_INLINE V exp(V nats) {
-    return exp_of<V, kFlush>(nats);
+    return exp_of<V, kFlush>(nats > kHighestScore ? splat<V>(kInfinity<R>) : nats);
   }
   template <class V>
   static PATHSUM_INLINE V zero() {

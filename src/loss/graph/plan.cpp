@@ -83,8 +83,8 @@ Groups<std::int32_t> users_of(const Formulas& formulas, std::span<const Slot> sl
   const std::span<const Formula> all =
       formulas.has_parameters() ? formulas.all() : formulas.all().first(0);
   const auto list = [&](auto add) {
-    const auto add_user = [&](Term term, std::int32_t user) {
-      if (term > kFree) add(term, user);
+    const auto add_user = [&](Term operand, std::int32_t user) {
+      if (operand > kFree) add(operand, user);
     };
     for (std::int32_t slot = 0; !all.empty() && slot < std::ssize(slots); ++slot) {
       add_user(slots[slot].term(), ~slot);

@@ -46,8 +46,9 @@ struct Problem {
 enum class Tier : std::uint8_t { scaled_float, scaled_double, wide, best };
 inline constexpr int kTierCount = 4;
 
-/// Past this, a float's rounding could build up to 1e-4 in the gradient.
-inline constexpr std::int64_t kMostFloatFrames = 8192;
+/// A loop's weight is rounded the same way in every frame. Not far past this, that could build up
+/// to 1e-4 in the gradient.
+inline constexpr std::int64_t kMostFloatFrames = 2048;
 
 /// An utterance goes from here to each next tier until one can vouch for its result.
 PATHSUM_INLINE Tier first_tier(const Problem& problem, const PlanView& plan) {

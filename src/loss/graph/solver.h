@@ -171,8 +171,9 @@ class Solver {
   /// Multiplies each emitting node by its emission. Scaled numbers are then brought to a sum from 1
   /// to 2, or to zero in a lane that has no such frame.
   PATHSUM_TEAM void emit(Value* nodes, std::int64_t frame) {
-    V sums{};
+    V sums{};  // NOLINT(misc-const-correctness): scaled numbers change it
     machine_.for_packs(cells(plan_.emitting), [&](std::int64_t at) {
+      // NOLINTNEXTLINE(misc-const-correctness): likewise
       Pack value = Numbers::times(Machine::load(nodes + at),
                                   Machine::by_class(trellis_.emissions, plan_.node_classes, at));
       if constexpr (kScaled) sums += value += Numbers::kFloor;
@@ -317,7 +318,7 @@ class Solver {
     const auto product = [&](std::int64_t at) {
       return Numbers::times(Machine::load(arriving + at), Machine::load(ahead + at));
     };
-    V top = splat<V>(-kInfinity<Real>);
+    V top = splat<V>(-kInfinity<Real>);  // NOLINT(misc-const-correctness): wide numbers change it
     if constexpr (!kScaled) {
       machine_.for_packs(cells(plan_.emitting),
                          [&](std::int64_t at) { top = max_of(product(at).exponent, top); });
@@ -386,7 +387,7 @@ class Solver {
   }
 
   PATHSUM_TEAM void finish(int lane) {
-    Member& member = members_[lane];
+    Member& member = members_[lane];  // NOLINT(misc-const-correctness): scaled numbers change it
     if (member.frames < 0) return;
     if constexpr (kScaled) {
       // Each frame has three floors in each direction.

@@ -165,13 +165,11 @@ class Part {
                 .ids = {},
                 .is_concatenated = true};
     batch.ids = Matrix(batch.labels->data(), {1, batch.labels->size()});
-    Context context = call_.context();
-    context.memory_limit -= held_bytes_;
-    const Call call(call_.operation(), context);
+    const ctc::Caller caller{held_bytes_, first_};
     const ctc::Problem problem{problem_.scores, model_.tokens.blank(), false, {}};
     const ctc::Results results{.loss = of_each(ctc_losses_), .tape = tape_};
-    problem.scores.device.is_cuda() ? ctc::forward_cuda(call, problem, batch, results)
-                                    : ctc::forward_cpu(call, problem, batch, results);
+    problem.scores.device.is_cuda() ? ctc::forward_cuda(call_, problem, batch, results, caller)
+                                    : ctc::forward_cpu(call_, problem, batch, results, caller);
   }
 
   void sum_numerators(std::span<const graph::Plan> plans) const {
@@ -226,8 +224,16 @@ void run_in_parts(const Call& call, const MmiModel& model, const graph::Problem&
   const std::int64_t budget = std::min(kLargestBase, call.context().memory_limit / 4);
   std::int64_t size = problem.batch();
   while (size > 1 && part(0, size).bytes() > budget) size = ceil_div(size, 2);
-  for (std::int64_t first = 0; first < problem.batch(); first += size) {
-    part(first, std::min(size, problem.batch() - first)).run(batch, numerators);
+  for (;; size = ceil_div(size, 2)) {
+    try {
+      for (std::int64_t first = 0; first < problem.batch(); first += size) {
+        part(first, std::min(size, problem.batch() - first)).run(batch, numerators);
+      }
+      return;
+    } catch (const LimitError&) {
+      // Smaller parts leave more for the sums. The first part starts every result afresh.
+      if (size == 1) throw;
+    }
   }
 }
 
@@ -299,8 +305,11 @@ void MMILoss::operator()(const Scores& scores, const Targets& targets,
 
   const graph::Work denominator{{&model.denominator, 1}, batch.frames, true};
   graph::check_convergence(call, problem, denominator);
-  if (problem.batch() == 0) return graph::sum(call, problem, denominator);
-  run_in_parts(call, model, problem, batch);
+  if (problem.batch() == 0) {
+    graph::sum(call, problem, denominator);
+  } else {
+    run_in_parts(call, model, problem, batch);
+  }
 }
 
 }  // namespace pathsum

@@ -169,7 +169,7 @@ class Denominator {
     }
     if (last != kNoWord && !std::ranges::binary_search(taken_, last)) {
       taken_.push_back(last);
-      std::ranges::inplace_merge(taken_, taken_.end() - 1);
+      std::ranges::sort(taken_);
     }
     add_words(ready, history, {0, view_.num_words}, taken_, before);
   }

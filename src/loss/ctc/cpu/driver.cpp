@@ -75,8 +75,12 @@ struct Fit {
 
 class Forward {
  public:
-  Forward(const Call& call, const Problem& problem, const Results& results)
-      : call_(call), problem_(problem), results_(results), kernels_(active_kernels<Kernels>()) {}
+  Forward(const Call& call, const Problem& problem, const Results& results, const Caller& caller)
+      : call_(call),
+        problem_(problem),
+        results_(results),
+        caller_(caller),
+        kernels_(active_kernels<Kernels>()) {}
 
   void run(std::vector<Utterance> utterances) const {
     const auto work = [&](const Utterance& utterance) {
@@ -89,7 +93,7 @@ class Forward {
     // The longest go first, so that no thread is left with one at the end.
     if (workers > 1) std::ranges::sort(utterances, std::ranges::greater{}, work);
 
-    const std::int64_t limit = call_.context().memory_limit - Workspace::kOverhead;
+    const std::int64_t limit = call_.context().memory_limit - other_bytes();
     const std::int64_t share = bytes_per_worker(utterances, limit / workers);
     workers = static_cast<int>(std::clamp<std::int64_t>(limit / share, 1, workers));
     const Workspace workspace(call_, share * workers, Device::cpu());
@@ -110,6 +114,8 @@ class Forward {
   }
 
  private:
+  std::int64_t other_bytes() const { return caller_.held_bytes + Workspace::kOverhead; }
+
   Fit fit(const Kernels::Solver& solver, const Utterance& utterance) const {
     // One with more labels than frames is only searched for NaN.
     return {solver, utterance, results_.needs_occupancy() && utterance.labels <= utterance.frames};
@@ -131,7 +137,7 @@ class Forward {
       share = std::max(share,
                        fit(kernels_.doubles, utterance).bytes(budget < 2 * share ? 0 : 2 * share));
     }
-    if (share + Workspace::kOverhead > call_.context().memory_limit) fail_for_memory(utterances);
+    if (share + other_bytes() > call_.context().memory_limit) fail_for_memory(utterances);
     return share;
   }
 
@@ -141,9 +147,9 @@ class Forward {
                       fit(kernels_.doubles, utterance).bytes(0));
     };
     const Utterance largest = std::ranges::max(utterances, {}, least);
-    call_.require_memory(least(largest) + Workspace::kOverhead, [&] {
-      return message("utterance ", largest.index, ", with ", largest.frames, " frames and ",
-                     largest.labels, " labels,");
+    call_.require_memory(least(largest) + other_bytes(), [&] {
+      return message("utterance ", caller_.first_utterance + largest.index, ", with ",
+                     largest.frames, " frames and ", largest.labels, " labels,");
     });
   }
 
@@ -178,16 +184,17 @@ class Forward {
   const Call& call_;
   const Problem& problem_;
   const Results& results_;
+  Caller caller_;
   const Kernels& kernels_;
 };
 
 }  // namespace
 
 void forward_cpu(const Call& call, const Problem& problem, const Batch& batch,
-                 const Results& results) {
+                 const Results& results, const Caller& caller) {
   advise_huge_pages(results.gradient);
   const Utterances utterances(problem, batch);
-  Forward(call, problem, results).run(utterances.all());
+  Forward(call, problem, results, caller).run(utterances.all());
 }
 
 void backward_cpu(const Call& call, const Backward& backward) {

@@ -39,12 +39,13 @@ template <class Real>
 class Forward {
  public:
   /// Chooses the windows, and the size of a group: the whole batch if it can be.
-  Forward(const Call& call, Job& job, std::int64_t staged_bytes)
+  Forward(const Call& call, Job& job, std::int64_t staged_bytes, std::int64_t held_bytes)
       : job_(job),
         staged_bytes_(staged_bytes),
         group_(std::clamp<std::int64_t>(job.problem.batch(), 1, kLargestGroup)) {
     const std::int64_t frames = job.problem.frames();
-    const std::int64_t limit = call.context().memory_limit - Workspace::kOverhead;
+    const std::int64_t others = held_bytes + Workspace::kOverhead;
+    const std::int64_t limit = call.context().memory_limit - others;
     const auto bytes_of = [&]<class Precision>(Precision) {
       return [&](std::int64_t window) { return layout<Precision>(window).bytes; };
     };
@@ -52,7 +53,7 @@ class Forward {
 
     job.chunk_bytes = std::max(least_of(bytes_of(Real{})), least_of(bytes_of(double{})));
     while (group_ > 1 && bytes() > limit) group_ = ceil_div(group_, 2);
-    call.require_memory(bytes() + Workspace::kOverhead, [&] {
+    call.require_memory(bytes() + others, [&] {
       return message("an utterance of up to ", frames, " frames and ", job.most_labels, " labels");
     });
     const std::int64_t spare =
@@ -138,7 +139,7 @@ class Forward {
 }  // namespace
 
 void forward_cuda(const Call& call, const Problem& problem, const Batch& batch,
-                  const Results& results) {
+                  const Results& results, const Caller& caller) {
   const Device device = problem.scores.device;
   Job job{};
   job.problem = problem;
@@ -147,7 +148,7 @@ void forward_cuda(const Call& call, const Problem& problem, const Batch& batch,
   describe_batch(batch, job, staging);
 
   const auto run = [&]<class Real>(Real) {
-    const Forward<Real> forward(call, job, staging.bytes());
+    const Forward<Real> forward(call, job, staging.bytes(), caller.held_bytes);
     const gpu::Queue queue(device, call.context().stream);
     const Workspace workspace(call, forward.bytes(), device);
     staging.send(queue, workspace.data());

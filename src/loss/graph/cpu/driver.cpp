@@ -83,7 +83,9 @@ class SharedGraph : Setting {
   void run() {
     std::vector<Member> members(problem.batch());
     for (std::int64_t at = 0; at < problem.batch(); ++at) members[at] = {at, frames(at)};
-    std::ranges::stable_sort(members, std::ranges::greater{}, &Member::frames);
+    std::ranges::sort(members, {}, [](const Member& member) {
+      return std::pair(-member.frames, member.utterance);
+    });
     // Whether a call fits must not depend on which tiers its scores turn out to need.
     const std::int64_t longest = members.front().frames;
     require(lasting_bytes_ + bytes_alone(plan_, longest, 0), plan_, longest);
@@ -231,13 +233,16 @@ class OwnGraphs : Setting {
     const std::int64_t room = limit() - lasting_bytes;
     int workers = useful_workers(call, problem.batch(), total_work);
     std::int64_t share = 0;
+    std::int64_t largest = 0;
     for (std::int64_t at = 0; at < problem.batch(); ++at) {
       const PlanView& plan = work.plan(at);
       const std::int64_t values = doubles(plan.term_count);
       const std::int64_t budget = std::min(kLargestWholeTrellis / 4, room / workers - values);
-      share = std::max(share, values + bytes_alone(plan, frames(at), budget));
-      require(lasting_bytes + share, plan, frames(at));
+      const std::int64_t bytes = values + bytes_alone(plan, frames(at), budget);
+      if (bytes > share) largest = at;
+      share = std::max(share, bytes);
     }
+    require(lasting_bytes + share, work.plan(largest), frames(largest));
     workers = static_cast<int>(std::clamp<std::int64_t>(room / share, 1, workers));
 
     const Workspace workspace(call, lasting_bytes + workers * share, Device::cpu());

@@ -115,7 +115,7 @@ class Alone : public Packs<Numbers, kRowsInAPack<typename Numbers::Real>> {
   /// Gives the sum of the scaled numbers that it wrote.
   static V multiply(const Product& product, std::int32_t stage, const Value* weights,
                     const Value* in, Value* out) {
-    V mass{};
+    V mass{};  // NOLINT(misc-const-correctness): scaled numbers change it
     const Panel* end = product.panels + product.stage_starts[stage + 1];
     for (const Panel* panel = product.panels + product.stage_starts[stage]; panel < end; ++panel) {
       Pack sums[kParts];

@@ -89,7 +89,7 @@ class BlockMachine : public Block {
     const int panels_a_warp = kMostSharers / sharers;
     const int row = gpu::lane_index() % kPanelRows;
     const int turn = sharers == 1 ? 0 : gpu::lane_index() / kPanelRows;
-    Real mass = 0;
+    Real mass = 0;  // NOLINT(misc-const-correctness): scaled numbers change it
     for (std::int32_t first = begin + gpu::warp_index() * panels_a_warp; first < end;
          first += gpu::warp_count() * panels_a_warp) {
       const std::int32_t index = first + (sharers == 1 ? gpu::lane_index() / kPanelRows : 0);
@@ -182,7 +182,7 @@ class BlockMachine : public Block {
     const auto term = [&](std::int32_t step) {
       return Numbers::times(weights[panel.slot(step, row)], in[columns[panel.column(step, row)]]);
     };
-    Value sum = Numbers::template empty_sum<Real>();
+    auto sum = Numbers::template empty_sum<Real>();
     std::int32_t step = first;
     for (; step + (kInFlight - 1) * stride < panel.steps(); step += kInFlight * stride) {
       PATHSUM_UNROLL
