@@ -28,7 +28,8 @@ TEST(GraphScore, WeighsEachUtterancesDerivatives) {
   graph_score(Scores(scores.data(), {2, 2, 2}), graph, lengths,
               {totals, MutableScores(gradient.data(), {2, 2, 2}), counts}, {.weights = weights});
   EXPECT_THAT(totals, Pointwise(FloatNear(1e-6F), {std::log(16.0F), std::log(4.0F)}));
-  EXPECT_THAT(gradient, Pointwise(FloatNear(1e-6F), {0.25, 0.75, 0.25, 0.75, -0.5, -1.5, 0.0, 0.0}));
+  EXPECT_THAT(gradient,
+              Pointwise(FloatNear(1e-6F), {0.25, 0.75, 0.25, 0.75, -0.5, -1.5, 0.0, 0.0}));
   EXPECT_THAT(counts, Pointwise(FloatNear(1e-6F), {0, 0, -1}));
 }
 
