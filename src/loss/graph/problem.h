@@ -61,6 +61,7 @@ PATHSUM_INLINE Tier first_tier(const Problem& problem, const PlanView& plan) {
 PATHSUM_INLINE Tier last_tier(const Problem& problem) {
   return problem.semiring == Semiring::tropical ? Tier::best : Tier::wide;
 }
+// NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): one past the last ends a loop
 PATHSUM_INLINE Tier next(Tier tier) { return static_cast<Tier>(static_cast<int>(tier) + 1); }
 
 enum class Status : std::uint8_t {

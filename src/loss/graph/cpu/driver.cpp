@@ -149,7 +149,7 @@ class SharedGraph : Setting {
     int workers = useful_workers(call, group_count, total_work);
     const std::int64_t budget = std::min(
         {kLargestWholeTrellis, 4 * kLargestWholeTrellis / workers, room / workers - counts});
-    std::int64_t share = 0;
+    std::int64_t share = 1;
     for (const Group& group : groups) {
       share = std::max(share, counts + group.bytes(group.bytes.within(budget).window));
     }
@@ -232,7 +232,7 @@ class OwnGraphs : Setting {
     const std::int64_t lasting_bytes = doubles(count_starts.back());
     const std::int64_t room = limit() - lasting_bytes;
     int workers = useful_workers(call, problem.batch(), total_work);
-    std::int64_t share = 0;
+    std::int64_t share = 1;
     std::int64_t largest = 0;
     for (std::int64_t at = 0; at < problem.batch(); ++at) {
       const PlanView& plan = work.plan(at);

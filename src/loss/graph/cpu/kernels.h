@@ -25,6 +25,7 @@ struct Kernels {
 
   OfTier tiers[kTierCount];
 
+  // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the last tier is never imprecise
   const OfTier& of(Tier tier) const { return tiers[static_cast<int>(tier)]; }
 };
 
