@@ -28,7 +28,8 @@ TEST(GraphScore, WeighsEachUtterancesDerivatives) {
   graph_score(Scores(scores.data(), {2, 2, 2}), graph, lengths,
               {totals, MutableScores(gradient.data(), {2, 2, 2}), counts}, {.weights = weights});
   EXPECT_THAT(totals, Pointwise(FloatNear(1e-6F), {std::log(16.0F), std::log(4.0F)}));
-  EXPECT_THAT(gradient, Pointwise(FloatNear(1e-6F), {0.25, 0.75, 0.25, 0.75, -0.5, -1.5, 0.0, 0.0}));
+  EXPECT_THAT(gradient,
+              Pointwise(FloatNear(1e-6F), {0.25, 0.75, 0.25, 0.75, -0.5, -1.5, 0.0, 0.0}));
   EXPECT_THAT(counts, Pointwise(FloatNear(1e-6F), {0, 0, -1}));
 }
 
@@ -38,6 +39,7 @@ TEST(GraphScore, ThreadsMayShareAGraphThatIsNotYetPrepared) {
   std::vector<double> totals(4);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(totals.size());
     for (double& total : totals) {
       threads.emplace_back([&] {
         graph_score(Scores(scores.data(), {1, 10, 40}), graph, {}, {MutableVector(&total, {1})});
