@@ -176,6 +176,7 @@ Decoder::Results rescore(const Decoder& self, Decoder::Results results, nb::hand
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-const-correctness): every part is bound through the same signature
 void bind_decoder(nb::module_& module) {
   bind_hypothesis(module);
   bind_stream(module);

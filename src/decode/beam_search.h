@@ -50,11 +50,10 @@ class BeamSearch final : public Search {
   void advance(std::span<const float> scores, float top, const Task& task) override {
     if (frames_ == kLargestFrame)
       task.fail<LimitError>("there can be at most ", frames_, " frames");
-    Frame frame{scores.data()};
-    if constexpr (Walker::kUsesLive) {
-      frame.live = find_live(scores, top);
-      if (frame.live.empty() && skip_blank(scores[blank_])) return task.advance(std::ssize(scores));
-    }
+    task.advance(std::ssize(scores));
+    const Frame frame{scores.data(),
+                      Walker::kUsesLive ? find_live(scores, top) : std::span<const LiveLabel>()};
+    if (Walker::kUsesLive && frame.live.empty() && skip_blank(scores[blank_])) return;
     for (double beam = beam_;; beam = std::min(beam, kWidestToTighten) / 2) {
       begin_frame(beam);
       is_crowded_ = active_.size() >= kFewestToCount && 4 * active_.size() >= max_active_;
@@ -227,7 +226,7 @@ class BeamSearch final : public Search {
     // tried: the one that is i-th and j-th has i * j pairs at least as good.
     const std::span<const LiveLabel> live = frame.live;
     const bool is_rationed = active_.size() * std::ssize(live) > 64 * max_active_;
-    if (is_rationed) std::ranges::stable_sort(active_, std::ranges::greater{}, &Token::rank);
+    if (is_rationed) sort_active();
     for (std::int64_t at = 0; at < active_.size(); ++at) {
       if (is_rationed)
         frame.live = live.first(std::min(std::ssize(live), 8 * max_active_ / (at + 1)));
@@ -241,6 +240,11 @@ class BeamSearch final : public Search {
       walker_.emit(active_[at].key, frame, offers);
       task.advance(40 + 4 * std::ssize(frame.live));
     }
+  }
+
+  void sort_active() {
+    std::ranges::sort(active_, {},
+                      [](const Token& token) { return std::pair(-token.rank(), token.node); });
   }
 
   /// No path can read the frame. The hypothesis will say that it is not complete.
@@ -325,6 +329,7 @@ class BeamSearch final : public Search {
       token.has_epsilons = token.rank() >= cutoff_ && walker_.may_have_epsilons(token.key);
       if (token.has_epsilons) queue_.push_back(at);
     }
+    // NOLINTNEXTLINE(modernize-loop-convert): the queue grows
     for (std::int64_t at = 0; at < queue_.size(); ++at) {
       if (candidates_[queue_[at]].rank() < cutoff_) continue;
       record(candidates_[queue_[at]]);
@@ -397,7 +402,7 @@ class BeamSearch final : public Search {
   void collect_paths() {
     traceback_.collect(active_);
     while (4 * traceback_.bytes() > share_ && active_.size() > 1) {
-      std::ranges::stable_sort(active_, std::ranges::greater{}, &Token::rank);
+      sort_active();
       active_.resize_uninitialised(active_.size() / 2);
       traceback_.collect(active_);
       is_tightened_ = true;
@@ -432,7 +437,7 @@ class BeamSearch final : public Search {
   }
 
   void prune_lattice(const Task& task) {
-    std::ranges::stable_sort(active_, std::ranges::greater{}, &Token::rank);
+    sort_active();
     queue_.clear();
     for (const Token& token : active_) queue_.push_back(token.node);
     lattice_->prune(queue_, task);

@@ -34,7 +34,7 @@ class Rescorer {
           hypothesis.score += times(weight_, hypothesis.lm_score) - old_weight_ * old;
         }
       }
-      std::ranges::stable_sort(list, std::ranges::greater{}, &Hypothesis::score);
+      sort_by_score(list);
     }
   }
 
@@ -101,7 +101,9 @@ Decoder::Results Decoder::rescore(Results results, const TextScorer& scorer,
     }
   }
   // Texts of one length need the least padding in a neural model's batch.
-  std::ranges::stable_sort(texts, {}, &std::string::size);
+  std::ranges::sort(texts, {}, [](const std::string& text) {
+    return std::pair(text.size(), std::string_view(text));
+  });
   for (std::span<const std::string> left = texts; !left.empty();) {
     if (context.stop.stop_requested()) throw Cancelled();
     const auto batch = left.first(std::min(std::ssize(left), options.batch_size));

@@ -179,7 +179,7 @@ std::vector<Hypothesis> best_hypotheses(const LatticeState& lattice, std::int64_
     hypothesis.score += sums[at] - std::exchange(hypothesis.acoustic_score, sums[at]);
   }
   if (is_log || lattice.graph.is_complete) {
-    std::ranges::stable_sort(hypotheses, std::ranges::greater{}, &Hypothesis::score);
+    sort_by_score(hypotheses);
   }
   hypotheses.resize(std::min(n, std::ssize(hypotheses)));
   return hypotheses;

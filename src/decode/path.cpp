@@ -138,4 +138,15 @@ Hypothesis hypothesis_of(const Path& path, const Model& model) {
   return hypothesis;
 }
 
+void sort_by_score(std::vector<Hypothesis>& hypotheses) {
+  std::vector<std::pair<double, Hypothesis*>> order;
+  order.reserve(hypotheses.size());
+  for (Hypothesis& each : hypotheses) order.emplace_back(-each.score, &each);
+  std::ranges::sort(order);
+  std::vector<Hypothesis> sorted;
+  sorted.reserve(order.size());
+  for (const auto& each : order) sorted.push_back(std::move(*each.second));
+  hypotheses = std::move(sorted);
+}
+
 }  // namespace pathsum::detail::decode

@@ -61,4 +61,7 @@ struct WordRuns {
 std::vector<WordRuns> words_of(const Path& path, const Model& model);
 Hypothesis hypothesis_of(const Path& path, const Model& model);
 
+/// Best first. Those that tie keep their order.
+void sort_by_score(std::vector<Hypothesis>& hypotheses);
+
 }  // namespace pathsum::detail::decode

@@ -97,7 +97,7 @@ std::vector<Hypothesis> reference_hypotheses(const Setup& setup, const HotwordAu
   std::vector<Hypothesis> hypotheses;
   for (const auto& entry : finished)
     hypotheses.push_back(hypothesis_of(entry.second.path, *setup.model));
-  std::ranges::stable_sort(hypotheses, std::ranges::greater{}, &Hypothesis::score);
+  sort_by_score(hypotheses);
   hypotheses.resize(std::min(n, std::ssize(hypotheses)));
   return hypotheses;
 }
