@@ -60,7 +60,7 @@ struct DecoderOptions {
   std::optional<double> lm_weight = {};
   /// For each word: 0.
   std::optional<double> word_score = {};
-  /// For each word that the lexicon or the model lacks: -5 without a lexicon, and with one -inf,
+  /// For each word outside the vocabulary: -5 without a lexicon, and with one -inf,
   /// which allows no such word.
   std::optional<double> unknown_score = {};
   /// For each character of such a word, or each token if there is a lexicon: -1.

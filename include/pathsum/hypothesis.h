@@ -43,6 +43,8 @@ struct Hypothesis {
   double acoustic_score = 0;
   /// The model's score of its words or tokens, or its path's score in the graph.
   double lm_score = 0;
+  /// The decoder's, or that of the last rescoring.
+  double lm_weight = 0;
 
   /// False if no path that the beam kept could end here.
   bool complete = true;

@@ -62,14 +62,15 @@ void bind_hypothesis(const nb::module_& module) {
   nb::class_<Hypothesis>(module, "Hypothesis")
       .def_static("make",
                   [](std::string text, const Spans<std::string>& words, const Spans<Label>& tokens,
-                     double score, double acoustic_score, double lm_score, bool complete,
-                     bool beam_tightened) {
+                     double score, double acoustic_score, double lm_score, double lm_weight,
+                     bool complete, bool beam_tightened) {
                     return Hypothesis{std::move(text),
                                       spans_of<WordSpan>(words),
                                       spans_of<TokenSpan>(tokens),
                                       score,
                                       acoustic_score,
                                       lm_score,
+                                      lm_weight,
                                       complete,
                                       beam_tightened};
                   })
@@ -79,6 +80,7 @@ void bind_hypothesis(const nb::module_& module) {
       .def_ro("score", &Hypothesis::score)
       .def_ro("acoustic_score", &Hypothesis::acoustic_score)
       .def_ro("lm_score", &Hypothesis::lm_score)
+      .def_ro("lm_weight", &Hypothesis::lm_weight)
       .def_ro("complete", &Hypothesis::complete)
       .def_ro("beam_tightened", &Hypothesis::beam_tightened);
 }

@@ -70,16 +70,16 @@ class Decoder:
         topology: "ctc" if the graph reads tokens, as an LG does, and not a column for each frame.
         lm_weight: 0.5 with a model, and 1 with a graph.
         word_score: For each word: 0.
-        unknown_score: For each word that the lexicon or the model lacks: -5 without a lexicon, and
-            with one -inf, which allows no such word.
+        unknown_score: For each word outside the vocabulary: -5 without a lexicon, and with one
+            -inf, which allows no such word.
         unknown_letter_score: For each character of such a word, or token with a lexicon: -1.
         beam: A path is dropped once it is this far behind the best at its frame: 16.
         lattice_beam: Lattices and n-best lists keep the whole paths within this of the best: 8.
         max_active: The most paths to keep at a frame: 1,000.
         semiring: "tropical" ranks hypotheses by their best alignments. "log" ranks the best
             candidates again, by the exact sum over all their alignments.
-        memory_limit: The most bytes of working memory to use, here and by default in each call. The
-            default is 4 GiB.
+        memory_limit: The most bytes of working memory that each call may use, unless it says
+            otherwise. The default is 4 GiB.
         threads: The default for each call.
     """
 

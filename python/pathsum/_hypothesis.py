@@ -14,6 +14,7 @@ _FIELDS = (
     "score",
     "acoustic_score",
     "lm_score",
+    "lm_weight",
     "complete",
     "beam_tightened",
 )
@@ -90,6 +91,11 @@ class Hypothesis:
     def lm_score(self) -> float:
         """The model's score of its words or tokens, or its path's score in the graph."""
         return self._found.lm_score
+
+    @property
+    def lm_weight(self) -> float:
+        """The decoder's, or that of the last rescoring."""
+        return self._found.lm_weight
 
     @property
     def complete(self) -> bool:

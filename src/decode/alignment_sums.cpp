@@ -3,9 +3,8 @@
 // the tokens themselves are scored, by a model of them or a graph, only its own sequence counts.
 #include "decode/lattice.h"
 #include "fsa/determinize.h"
-#include "fsa/operation.h"
 #include "lang/ctc_expansion.h"
-#include "pathsum/graph_score.h"
+#include "loss/graph/backends.h"
 
 namespace pathsum::detail::decode {
 namespace {
@@ -134,21 +133,23 @@ std::vector<double> sum_alignments(std::span<const Path> paths, const LatticeSta
   if (model.mode != Mode::graph && !model.has_token_lm() && lattice.graph.is_complete)
     spellings.emplace(model, task);
 
-  // As doubles, for the sake of the totals.
-  auto scores = task.buffer<double>(kSpellings, std::ssize(lattice.scores.items));
-  std::ranges::copy(lattice.scores.items, scores.begin());
-  const Scores view(scores.data(), {1, frames, scores.size() / frames});
+  const Scores scores(lattice.scores.items.data(),
+                      {1, frames, std::ssize(lattice.scores.items) / frames});
+  const Counts counts{std::vector{static_cast<std::int32_t>(frames)}, {}};
   std::vector<double> sums;
   for (const Path& path : paths) {
     Draft tokens = spellings ? spellings->of(words_of(path, model)) : own_tokens(path, task);
     tokens.outputs.resize(tokens.arcs.size(), kEpsilon);
-    const Fsa alignments = to_fsa(ctc_expansion(tokens.graph(), model.blank, task));
+    graph::Network network(graph::Parameters::fixed, task);
+    network.draft = ctc_expansion(tokens.graph(), model.blank, task);
+    const graph::Plan plan(std::move(network), graph::Shape::chain, task);
     const Context context{.threads = 1,
-                          .memory_limit = std::max<std::int64_t>(task.budget().available(), 1),
-                          .stop = task.call().context().stop,
+                          .memory_limit = task.call().context().memory_limit,
                           .progress = [&](double) { task.advance(1 << 20); }};
-    graph_score(view, alignments, {}, {MutableVector(&sums.emplace_back(), {1})}, {}, context);
-    task.advance(frames * alignments.num_arcs());
+    graph::sum(Call(task.call().operation(), context),
+               {.scores = scores, .totals = MutableVector(&sums.emplace_back(), {1})},
+               {{&plan, 1}, counts, false, context.memory_limit - task.budget().available()});
+    task.advance(frames * plan.view().nodes);
   }
   return sums;
 }

@@ -44,6 +44,7 @@ class Alphabet {
   std::int32_t size() const { return static_cast<std::int32_t>(is_mark_.size()); }
   /// Whether the tokens show where words break: by a separator, or as word pieces do.
   bool shows_breaks() const { return shows_breaks_; }
+  bool keeps_case() const { return keeps_case_; }
   bool is_mark(Symbol symbol) const { return is_mark_[symbol] != 0; }
 
   const TokenMeaning& operator[](Label token) const { return meanings_[token]; }

@@ -59,7 +59,7 @@ class BeamSearch final : public Search {
       is_crowded_ = active_.size() >= kFewestToCount && 4 * active_.size() >= max_active_;
       if (is_crowded_) histogram_.reset(active_[0].rank() + top, beam, max_active_);
       emit(frame, top, task);
-      if (candidates_.empty()) pass_over_frame();
+      if (candidates_.empty()) pass_over_frame(task);
       ++frames_;
       follow_epsilons(task);
       is_tightened_ |= has_overflowed_;
@@ -248,9 +248,13 @@ class BeamSearch final : public Search {
   }
 
   /// No path can read the frame. The hypothesis will say that it is not complete.
-  void pass_over_frame() {
+  void pass_over_frame(const Task& task) {
+    if constexpr (requires { Walker::kDeadEnd; }) task.fail(Walker::kDeadEnd);
     has_passed_over_ = true;
-    for (const Token& token : active_) offer<false>(token, Move{{blank_}, token.key, token.ahead});
+    for (const Token& token : active_) {
+      const Key& key = token.key;
+      offer<false>(token, Move{{blank_}, {key.state, key.history, key.hot, blank_}, token.ahead});
+    }
   }
 
   PATHSUM_INLINE Slot* slot_for(const Key& key) {

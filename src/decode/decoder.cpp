@@ -100,8 +100,7 @@ Decoder::Decoder(const DecoderParts& parts, const DecoderOptions& options, const
   if (parts.graph && parts.lm)
     call.fail(
         "give a graph or a language model, not both; Lattice.rescore replaces a graph's scores");
-  const auto model = run_task(
-      call, 1e8, [&](const Task& task) { return std::make_shared<const Model>(parts, task); });
+  const auto model = make_model(parts, call);
   setup_ = std::make_shared<const Setup>(model, Settings::defaults_for(*model).with(options, call));
 }
 

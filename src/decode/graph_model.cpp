@@ -111,13 +111,7 @@ void Model::read_graph(const Task& task) {
 
   if (!parts.lm) return;
   if (parts.words.empty()) task.fail("the graph's words have no names; give the decoder words");
-  const Buffer<Label> ids = match_words(parts.lm->words(), parts.words, "the graph's words", task);
-  task.budget().take((highest_output + std::int64_t{1}) * std::int64_t{sizeof(WordId)},
-                     "the graph's words");
-  lm_words.assign(highest_output + std::int64_t{1}, unknown_word);
-  for (WordId word = 0; word < lm.num_words; ++word) {
-    if (ids[word] >= 0 && ids[word] <= highest_output) lm_words[ids[word]] = word;
-  }
+  match_lm_words(highest_output, "the graph's words", task);
 }
 
 }  // namespace pathsum::detail::decode

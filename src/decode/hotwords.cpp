@@ -1,10 +1,12 @@
 #include "decode/hotwords.h"
 
 #include <bit>
+#include <unordered_set>
 
 #include "core/groups.h"
 #include "fsa/draft.h"
 #include "lang/ngram_sentence.h"
+#include "lang/unicode.h"
 #include "lang/word_match.h"
 
 namespace pathsum::detail::decode {
@@ -12,40 +14,76 @@ namespace {
 
 constexpr const char* kHotwords = "the hotwords";
 
-/// Appends a word's symbols, or returns false if the decoder cannot say it. A word that the model
-/// lacks has the terms for that added to its boost, as if it were in the vocabulary.
-bool append_word(std::string_view word, const Setup& setup, std::vector<Symbol>& symbols,
-                 double& boost) {
-  const Model& model = *setup.model;
-  if (model.mode == Mode::lexicon || model.mode == Mode::graph) {
-    const std::optional<Word> id = model.word_finder().find(word);
-    if (id) symbols.push_back(*id);
-    return id.has_value();
+/// Turns hotwords into the symbols that the automaton reads.
+class Patterns {
+ public:
+  Patterns(std::span<const Hotword> hotwords, const Setup& setup)
+      : model_(*setup.model), settings_(setup.settings) {
+    for (const Hotword& hotword : hotwords) {
+      const auto words = splitter_.words_of(hotword.text);
+      if (words.size() == 1 && hotword.boost >= 0)
+        single_words_.insert(case_folded(bare_word(words[0])));
+    }
   }
-  std::vector<Symbol> spelling;
-  const auto is_known = [&](std::string_view form) {
-    spelling.clear();
-    return model.alphabet.spell(form, spelling) && model.tree.has_word(spelling);
-  };
-  const bool is_unknown = !is_known(word) && !is_known(bare_word(word)) && model.has_tree();
-  std::erase_if(spelling, [&](Symbol symbol) { return model.alphabet.is_mark(symbol); });
-  const Settings& settings = setup.settings;
-  if (spelling.empty() || (is_unknown && !settings.is_open())) return false;
-  if (is_unknown) {
-    boost -= settings.unknown_score +
-             settings.unknown_letter_score * static_cast<double>(spelling.size());
+
+  /// Without any sign of where words break, a hotword may be anywhere in the text.
+  bool has_breaks() const {
+    return model_.mode == Mode::spelled ||
+           (model_.mode == Mode::tokens && model_.alphabet.shows_breaks());
   }
-  symbols.insert(symbols.end(), spelling.begin(), spelling.end());
-  symbols.push_back(HotwordAutomaton::kBreak);
-  return true;
-}
+
+  /// Gives the reward, or nothing if the decoder cannot say the hotword.
+  std::optional<double> spell(const Hotword& hotword, std::vector<Symbol>& symbols) {
+    symbols.assign(has_breaks() ? 1 : 0, HotwordAutomaton::kBreak);
+    const auto words = splitter_.words_of(hotword.text);
+    if (words.empty()) symbols.clear();
+    double reward = hotword.boost;
+    for (const std::string_view word : words) {
+      const std::optional<double> price = append(word, symbols);
+      if (!price) return std::nullopt;
+      // A favoured word is spared its price: by its own hotword if it has one, so not again here.
+      const bool is_spared =
+          words.size() > 1 && single_words_.contains(case_folded(bare_word(word)));
+      if (hotword.boost >= 0 && !is_spared) reward -= *price;
+    }
+    return reward;
+  }
+
+ private:
+  /// Gives what the word scores for being unknown.
+  std::optional<double> append(std::string_view word, std::vector<Symbol>& symbols) const {
+    if (model_.mode == Mode::lexicon || model_.mode == Mode::graph) {
+      const std::optional<Word> id = model_.word_finder().find(word);
+      if (!id) return std::nullopt;
+      symbols.push_back(*id);
+      return 0;
+    }
+    std::vector<Symbol> spelling;
+    const auto is_known = [&](std::string_view form) {
+      spelling.clear();
+      return model_.alphabet.spell(form, spelling) && model_.tree.has_word(spelling);
+    };
+    const bool is_unknown = !is_known(word) && !is_known(bare_word(word)) && model_.has_tree();
+    std::erase_if(spelling, [&](Symbol symbol) { return model_.alphabet.is_mark(symbol); });
+    if (spelling.empty() || (is_unknown && !settings_.is_open())) return std::nullopt;
+    symbols.insert(symbols.end(), spelling.begin(), spelling.end());
+    if (has_breaks()) symbols.push_back(HotwordAutomaton::kBreak);
+    const auto letters = static_cast<double>(spelling.size());
+    return is_unknown ? settings_.unknown_score + settings_.unknown_letter_score * letters : 0;
+  }
+
+  const Model& model_;
+  const Settings& settings_;
+  SentenceSplitter splitter_;
+  std::unordered_set<std::string> single_words_;
+};
 
 }  // namespace
 
 HotwordAutomaton::HotwordAutomaton(std::span<const Hotword> hotwords, const Setup& setup,
                                    const Task& task)
     : states_(1) {
-  const bool is_spelled = setup.model->mode == Mode::tokens || setup.model->mode == Mode::spelled;
+  Patterns speller(hotwords, setup);
   struct Pattern {
     std::int64_t first;
     std::int64_t size;
@@ -53,16 +91,11 @@ HotwordAutomaton::HotwordAutomaton(std::span<const Hotword> hotwords, const Setu
   };
   auto patterns = task.buffer<Pattern>(kHotwords);
   auto all_symbols = task.buffer<Symbol>(kHotwords);
-  SentenceSplitter splitter;
   LostWords lost;
   std::vector<Symbol> symbols;
   for (const Hotword& hotword : hotwords) {
-    double boost = hotword.boost;
-    symbols.assign(is_spelled ? 1 : 0, kBreak);
-    const auto words = splitter.words_of(hotword.text);
-    if (std::ranges::all_of(words,
-                            [&](auto word) { return append_word(word, setup, symbols, boost); })) {
-      if (!words.empty()) patterns.push_back({all_symbols.size(), std::ssize(symbols), boost});
+    if (const std::optional<double> reward = speller.spell(hotword, symbols)) {
+      if (!symbols.empty()) patterns.push_back({all_symbols.size(), std::ssize(symbols), *reward});
       all_symbols.append(symbols);
     } else {
       lost.add(hotword.text);
@@ -80,7 +113,7 @@ HotwordAutomaton::HotwordAutomaton(std::span<const Hotword> hotwords, const Setu
   task.budget().take(all_symbols.size() * std::int64_t{sizeof(State) + 4 * sizeof(std::int32_t)},
                      kHotwords);
   slots_.resize(std::bit_ceil(static_cast<std::size_t>(2 * all_symbols.size() + 2)));
-  if (is_spelled) {
+  if (speller.has_breaks()) {
     add(std::array{kBreak}, 0);
     start_ = 1;
   }

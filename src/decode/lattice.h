@@ -41,6 +41,8 @@ struct LatticeGraph {
   Frozen<Link> links;  ///< by source
   Frozen<std::int32_t> link_starts;
   Frozen<Cost> to_end;
+  /// For each node, the next on a best way to the end that has no cycle.
+  Frozen<std::int32_t> onwards;
   bool is_complete = true;
   bool is_tightened = false;
 
@@ -64,10 +66,10 @@ struct LatticeState {
   Frozen<float> scores;
 
   std::int64_t bytes() const {
-    return static_cast<std::int64_t>(graph.nodes.items.size_bytes() +
-                                     graph.links.items.size_bytes() +
-                                     graph.link_starts.items.size_bytes() +
-                                     graph.to_end.items.size_bytes() + scores.items.size_bytes());
+    return static_cast<std::int64_t>(
+        graph.nodes.items.size_bytes() + graph.links.items.size_bytes() +
+        graph.link_starts.items.size_bytes() + graph.to_end.items.size_bytes() +
+        graph.onwards.items.size_bytes() + scores.items.size_bytes());
   }
 };
 

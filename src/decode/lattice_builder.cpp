@@ -25,11 +25,15 @@ LatticeBuilder::LatticeBuilder(Budget& budget, double beam, std::int64_t most_by
 void LatticeBuilder::find_costs(std::span<const std::int32_t> frontier, const Task& task) {
   costs_.clear();
   costs_.resize(nodes.size(), kUnreachable);
+  numbers_.resize_uninitialised(nodes.size());
   for (const std::int32_t node : frontier) costs_[node] = 0;
   const auto relax = [&](const Link& link) {
     if (costs_[link.destination] == kUnreachable) return false;
     const Cost cost = add_costs(costs_[link.destination], cost_of(link.slack));
-    return cost < std::exchange(costs_[link.source], std::min(cost, costs_[link.source]));
+    if (cost >= costs_[link.source]) return false;
+    costs_[link.source] = cost;
+    numbers_[link.source] = link.destination;
+    return true;
   };
   for (std::int64_t end = links.size(); end > 0;) {
     if (links[end - 1].label != kEpsilon) {
@@ -112,7 +116,7 @@ void LatticeBuilder::prune(Buffer<std::int32_t>& frontier, const Task& task) {
 LatticeGraph LatticeBuilder::finish(const Task& task) && {
   auto last = task.buffer<std::int32_t>(kLattice, 1, static_cast<std::int32_t>(nodes.size() - 1));
   prune(last, task);
-  numbers_ = {};
+  find_costs(last, task);
   links.shrink_to_fit();
   const auto list = [&](auto add) {
     for (const Link& link : links) add(link.source, link);
@@ -120,7 +124,8 @@ LatticeGraph LatticeBuilder::finish(const Task& task) && {
   Groups<Link> by_source(nodes.size(), list, kLattice, task);
   links = {};
   return {std::move(nodes).freeze(), std::move(by_source.items).freeze(),
-          std::move(by_source.starts).freeze(), std::move(costs_).freeze()};
+          std::move(by_source.starts).freeze(), std::move(costs_).freeze(),
+          std::move(numbers_).freeze()};
 }
 
 }  // namespace pathsum::detail::decode

@@ -31,6 +31,7 @@ class LatticeBuilder {
     return links.size() * std::int64_t{sizeof(Link)} +
            nodes.size() * std::int64_t{sizeof(LatticeNode) + sizeof(Cost)};
   }
+  /// Leaves each node's next in `numbers_`.
   void find_costs(std::span<const std::int32_t> frontier, const Task& task);
   void drop_ties(std::int32_t most_ways_in);
   void drop_beyond_beam(std::span<std::int32_t> frontier);

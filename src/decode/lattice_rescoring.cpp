@@ -10,6 +10,9 @@ namespace {
 class LatticeWalker {
  public:
   static constexpr bool kUsesLive = false;
+  /// A frame cannot be passed over, since the node would stay behind.
+  static constexpr const char* kDeadEnd =
+      "the new model allows no path of the lattice; decode with a finite unknown_score";
 
   LatticeWalker(const LatticeGraph& graph, const Setup& setup, const HotwordAutomaton* hotwords)
       : graph_(graph), setup_(setup), model_(*setup.model), words_(setup, hotwords) {}
@@ -59,7 +62,10 @@ class LatticeWalker {
     };
     if (model_.mode == Mode::graph) {
       Move move{{link.label, link.word, link.acoustic, 0, link.extra}, key};
-      if (link.word != kNoEvent) score_word(setup_, model_.lm_words[link.word], move);
+      if (link.word != kNoEvent) {
+        score_word(setup_, model_.lm_words[link.word], move);
+        move.lm += model_.share_of_unknown(link.word);
+      }
       if (link.label == kFinal)
         move.lm += static_cast<float>(model_.lm.end_score(move.next.history));
       arrive(move);

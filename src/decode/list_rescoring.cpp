@@ -15,8 +15,7 @@ constexpr const char* kOperation = "Decoder.rescore";
 class Rescorer {
  public:
   Rescorer(const Call& call, const Settings& settings, const RescoreOptions& options)
-      : old_weight_(settings.lm_weight),
-        weight_(settings.with({.lm_weight = options.lm_weight}, call).lm_weight),
+      : weight_(settings.with({.lm_weight = options.lm_weight}, call).lm_weight),
         keep_(options.keep) {
     if (!(keep_ >= 0 && keep_ <= 1)) call.fail("keep is ", keep_, ", but must be from 0 to 1");
     check_nbest(call, "batch_size", options.batch_size);
@@ -30,8 +29,9 @@ class Rescorer {
       for (Hypothesis& hypothesis : list) {
         const double old = hypothesis.lm_score;
         hypothesis.lm_score = times(keep_, old) + times(1 - keep_, score_of(hypothesis));
+        const double old_weight = std::exchange(hypothesis.lm_weight, weight_);
         if (is_finite(hypothesis.score) && is_finite(old)) {
-          hypothesis.score += times(weight_, hypothesis.lm_score) - old_weight_ * old;
+          hypothesis.score += times(weight_, hypothesis.lm_score) - old_weight * old;
         }
       }
       sort_by_score(list);
@@ -39,7 +39,6 @@ class Rescorer {
   }
 
  private:
-  double old_weight_;
   double weight_;
   double keep_;
 };
@@ -64,7 +63,8 @@ double score_by(const Model& model, const Hypothesis& hypothesis, const Task& ta
     }
   } else {
     for (const WordSpan& span : hypothesis.words) {
-      const std::optional<WordId> word = model.lm_word_finder().find(span.word);
+      const std::optional<WordId> word =
+          model.lm_word_finder().find(span.word, model.alphabet.keeps_case());
       if (word || !bare_word(span.word).empty()) add(word.value_or(model.unknown_word));
     }
   }

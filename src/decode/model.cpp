@@ -69,7 +69,8 @@ bool has_both_cases(const Tokens& tokens) {
 
 }  // namespace
 
-Model::Model(DecoderParts given, const Task& task) : parts(std::move(given)) {
+Model::Model(DecoderParts given, const Task& task)
+    : parts(std::move(given)), given_unit(parts.lm_unit) {
   if (!parts.tokens && parts.lexicon) parts.tokens = parts.lexicon->tokens();
   check_parts(parts, task);
   if (parts.tokens) blank = parts.tokens->blank();
@@ -154,28 +155,38 @@ void Model::spell_lm_words(const Task& task) {
   tree = WordTree(entries, symbols, alphabet, task);
 }
 
+void Model::match_lm_words(Label highest, const char* holder, const Task& task) {
+  task.budget().take((highest + std::int64_t{1}) * std::int64_t{sizeof(WordId)}, kEntries);
+  lm_words.assign(highest + std::int64_t{1}, unknown_word);
+  if (!parts.lm) return;
+  const Buffer<Label> ids = match_words(parts.lm->words(), words(), holder, task);
+  std::int64_t missing = words().size();
+  for (WordId word = 0; word < lm.num_words; ++word) {
+    if (ids[word] < 0) continue;
+    if (ids[word] <= highest) lm_words[ids[word]] = word;
+    missing -= word == unknown_word ? 0 : 1;
+  }
+  if (unknown_word != kNoWord && missing > 1)
+    unknown_share = -std::log(static_cast<float>(missing));
+}
+
 void Model::read_lexicon(const Task& task) {
   mode = Mode::lexicon;
   const Lexicon& lexicon = *parts.lexicon;
   alphabet = Alphabet(lexicon);
-  auto in_lm = task.buffer<WordId>(kEntries, lexicon.words().size() + 1, unknown_word);
-  if (parts.lm) {
-    const Buffer<Label> ids = match_words(parts.lm->words(), lexicon.words(), "the lexicon", task);
-    for (WordId word = 0; word < lm.num_words; ++word) {
-      if (ids[word] >= 0) in_lm[ids[word]] = word;
-    }
-  }
+  match_lm_words(static_cast<Label>(lexicon.words().size()), "the lexicon", task);
   auto entries = task.buffer<WordTree::Entry>(kEntries);
   auto symbols = task.buffer<Symbol>(kEntries);
   for (const auto& [word, tokens, probability] : lexicon.pronunciations()) {
-    const auto score = static_cast<float>(std::log(probability));
-    const bool is_sentence_marker = has_lm() && in_lm[word] != kNoWord &&
-                                    (in_lm[word] == lm.start_word || in_lm[word] == lm.end_word);
+    const float score = static_cast<float>(std::log(probability)) + share_of_unknown(word);
+    const bool is_sentence_marker =
+        has_lm() && lm_words[word] != kNoWord &&
+        (lm_words[word] == lm.start_word || lm_words[word] == lm.end_word);
     if (score == kImpossible || is_sentence_marker) continue;
     entries.push_back({symbols.size(),
                        static_cast<std::int32_t>(tokens.size()),
-                       guess_for(in_lm[word]) + score,
-                       {word, in_lm[word], score}});
+                       guess_for(lm_words[word]) + score,
+                       {word, lm_words[word], score}});
     symbols.append(tokens);
   }
   tree = WordTree(entries, symbols, alphabet, task);
@@ -210,10 +221,22 @@ std::shared_ptr<const Model> Model::with_lm(const NgramLm& other, const Task& ta
   }
   DecoderParts changed = parts;
   changed.lm = other;
-  changed.lm_unit = LmUnit::automatic;
-  const auto made = std::make_shared<const Model>(std::move(changed), task);
+  changed.lm_unit = given_unit;
+  const std::shared_ptr<const Model> made = make_model(std::move(changed), task.call());
   const std::scoped_lock lock(mutex_);
   return rescorer_ = made;
+}
+
+Context for_building(Context context) {
+  context.memory_limit = std::max(context.memory_limit, kDefaultMemoryLimit);
+  return context;
+}
+
+std::shared_ptr<Model> make_model(DecoderParts parts, const Call& call) {
+  const Context context = for_building(call.context());
+  return run_task(Call(call.operation(), context), 1e8, [&](const Task& task) {
+    return std::make_shared<Model>(std::move(parts), task);
+  });
 }
 
 void Model::check_classes(std::int64_t classes, const Call& call) const {

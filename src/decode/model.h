@@ -26,6 +26,8 @@ enum class Mode : std::uint8_t {
 /// Immutable, but for its caches. A graph has a model only when its lattice is being rescored.
 struct Model {
   DecoderParts parts;
+  /// In `parts`, an automatic one has been worked out.
+  LmUnit given_unit;
   Mode mode = Mode::tokens;
   Label blank = 0;
   /// Empty for a graph that was given no tokens.
@@ -34,12 +36,14 @@ struct Model {
 
   /// Null arrays if there is no model.
   NgramView lm;
-  /// For each token if the model is of tokens, or for each output of a graph.
+  /// For each token if the model is of tokens, or for each word id of a lexicon or a graph.
   std::vector<WordId> lm_words;
   /// `<unk>`, if the model gives that any probability, or else kNoWord.
   WordId unknown_word = kNoWord;
   /// Its score without a history, or else the rarest word's.
   float unknown_guess = 0;
+  /// The words of a lexicon or a graph that the model lacks share `<unk>`, and each has this of it.
+  float unknown_share = 0;
 
   Graph graph;
   Label highest_label = -1;
@@ -52,6 +56,9 @@ struct Model {
   bool has_lm() const { return lm.entries != nullptr; }
   bool has_token_lm() const { return parts.lm_unit == LmUnit::tokens && has_lm(); }
   bool has_tree() const { return mode == Mode::spelled || mode == Mode::lexicon; }
+  float share_of_unknown(Word word) const {
+    return lm_words[word] == unknown_word ? unknown_share : 0;
+  }
   /// The names of a lexicon's or a graph's word ids.
   const Symbols& words() const;
   const WordFinder& word_finder() const;
@@ -65,6 +72,7 @@ struct Model {
  private:
   void read_lm(const Task& task);
   void spell_lm_words(const Task& task);
+  void match_lm_words(Label highest, const char* holder, const Task& task);
   void read_lexicon(const Task& task);
   void read_graph(const Task& task);
   float guess_for(WordId word) const;
@@ -73,6 +81,10 @@ struct Model {
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const Model> rescorer_;
 };
+
+/// A small memory limit is meant for the searches, and does not stop a decoder from being made.
+Context for_building(Context context);
+std::shared_ptr<Model> make_model(DecoderParts parts, const Call& call);
 
 struct Settings {
   double lm_weight;

@@ -5,8 +5,11 @@
 // go straight on to the end, or to a pair that a better path has had. Every pair that it visits is
 // therefore on the way to one of its results, even where all paths tie.
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <set>
 
+#include "core/text.h"
 #include "decode/lattice.h"
 #include "fsa/draft.h"
 
@@ -19,8 +22,32 @@ constexpr const char* kBest = "the search for the best hypotheses";
 struct Prefix {
   std::uint64_t words = 0;
   std::uint64_t unfinished = 0;
+  std::array<char, 4> bytes = {};  ///< the start of a character, padded with zeros
 
   bool operator==(const Prefix&) const = default;
+
+  bool is_in_word() const { return unfinished != 0 || bytes[0] != 0; }
+
+  void add(char byte) {
+    const auto bits = static_cast<unsigned char>(byte);
+    if (bytes[0] == 0 && bits < 0x80) {
+      unfinished = hash_with(unfinished, bits);
+      return;
+    }
+    if ((bits & 0xc0) != 0x80) end_character();
+    char* place = std::ranges::find(bytes, 0);
+    *place = byte;
+    const int size = std::clamp(std::countl_one(static_cast<unsigned char>(bytes[0])), 1, 4);
+    if (place + 1 == bytes.data() + size) end_character();
+  }
+
+  /// Broken bytes all read the same, as they do in the text.
+  void end_character() {
+    for (std::string_view left(bytes.data(), std::ranges::find(bytes, 0)); !left.empty();) {
+      unfinished = hash_with(unfinished, take_character(left).value_or(U'\ufffd'));
+    }
+    bytes = {};
+  }
 };
 
 class BestPaths {
@@ -72,15 +99,15 @@ class BestPaths {
     return visit.link < 0 ? 0 : graph_.links.items[visit.link].destination;
   }
 
-  /// If `straight_on` is given, it gets the first link that costs nothing more, which is not
-  /// pushed.
+  /// If `straight_on` is given, it gets the best link, which is not pushed.
   void push_choices(const Choice from, std::int32_t* straight_on) {
     const std::span<const Cost> to_end = graph_.to_end.items;
     for (const Link& link : graph_.links_of(node_of(visits_[from.visit]))) {
       const Cost more =
           add_costs(to_end[link.destination], cost_of(link.slack)) - to_end[link.source];
       const auto index = static_cast<std::int32_t>(&link - graph_.links.items.data());
-      if (more == 0 && straight_on != nullptr) {
+      if (more == 0 && straight_on != nullptr &&
+          link.destination == graph_.onwards.items[link.source]) {
         *std::exchange(straight_on, nullptr) = index;
       } else {
         heap_.push_back({add_costs(from.cost, more), from.visit, index});
@@ -91,15 +118,13 @@ class BestPaths {
   }
 
   Prefix extended(Prefix prefix, const Link& link) const {
-    const bool ends_word =
-        link.word != kNoEvent || (link.label == kFinal && prefix.unfinished != 0);
+    const bool ends_word = link.word != kNoEvent || (link.label == kFinal && prefix.is_in_word());
     if (ends_word) {
+      prefix.end_character();
       prefix = {hash_with(prefix.words, link.word >= 0 ? link.word : prefix.unfinished), 0};
     }
     if (setup_.spells_words() && graph_.starts_token(link, model_.blank)) {
-      for (const char byte : model_.alphabet[link.label].text) {
-        prefix.unfinished = hash_with(prefix.unfinished, static_cast<unsigned char>(byte));
-      }
+      for (const char byte : model_.alphabet[link.label].text) prefix.add(byte);
     }
     return prefix;
   }
@@ -112,8 +137,8 @@ class BestPaths {
     const auto is_same = [&](std::int32_t known) {
       return visits_[known].prefix == prefix && node_of(visits_[known]) == link.destination;
     };
-    const std::uint64_t hash =
-        hash_with(hash_with(prefix.words, link.destination), prefix.unfinished);
+    const std::uint64_t hash = hash_with(hash_with(prefix.words, link.destination),
+                                         prefix.unfinished + bit_cast<std::uint32_t>(prefix.bytes));
     if (index_.find_or_add(hash, fresh, is_same) != fresh) return false;
     visits_.push_back({prefix, choice.visit, choice.link});
     return true;
@@ -149,13 +174,12 @@ std::vector<Path> best_paths(const LatticeGraph& graph, const Setup& setup, std:
                              const Task& task) {
   BestPaths search(graph, setup, task);
   std::vector<Path> paths;
-  // Different prefixes can still read the same: broken characters, or a word with two ids.
+  // Different prefixes can still read the same: a known word and an unknown one, or two ids of one.
   std::set<std::string> texts;
   while (std::ssize(paths) < n) {
     std::optional<Path> path = search.next();
     if (!path) break;
-    if (texts.insert(hypothesis_of(*path, *setup.model).text).second)
-      paths.push_back(std::move(*path));
+    if (texts.insert(hypothesis_of(*path, setup).text).second) paths.push_back(std::move(*path));
   }
   return paths;
 }
@@ -172,7 +196,7 @@ std::vector<Hypothesis> best_hypotheses(const LatticeState& lattice, std::int64_
       is_log ? sum_alignments(paths, lattice, task) : std::vector<double>();
   std::vector<Hypothesis> hypotheses;
   for (std::size_t at = 0; at < paths.size(); ++at) {
-    Hypothesis& hypothesis = hypotheses.emplace_back(hypothesis_of(paths[at], *setup.model));
+    Hypothesis& hypothesis = hypotheses.emplace_back(hypothesis_of(paths[at], setup));
     hypothesis.beam_tightened = lattice.graph.is_tightened;
     // A graph need not follow CTC, and a frame may have been passed over.
     if (!is_log || sums[at] < hypothesis.acoustic_score) continue;

@@ -109,8 +109,10 @@ std::vector<WordRuns> words_of(const Path& path, const Model& model) {
                                    : words_that_end_at_events(path, model);
 }
 
-Hypothesis hypothesis_of(const Path& path, const Model& model) {
+Hypothesis hypothesis_of(const Path& path, const Setup& setup) {
+  const Model& model = *setup.model;
   Hypothesis hypothesis;
+  hypothesis.lm_weight = setup.settings.lm_weight;
   hypothesis.score = path.totals.score;
   hypothesis.acoustic_score = path.totals.acoustic;
   hypothesis.lm_score = path.totals.lm;

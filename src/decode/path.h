@@ -27,7 +27,7 @@ struct Path {
     Label token;
     std::int32_t start;
     std::int32_t end;
-    float acoustic;
+    double acoustic;
   };
   struct Event {
     Word word;
@@ -42,13 +42,13 @@ struct Path {
   bool is_complete = true;
 
   /// `label` is negative if the step reads no token.
-  void add(std::int32_t frame, Label label, float acoustic, Word word) {
+  void add(std::int32_t frame, Label label, double acoustic, Word word, std::int32_t length = 1) {
     if (word != kNoEvent) events.push_back({word, static_cast<std::int32_t>(runs.size())});
     if (label < 0) return;
     if (runs.empty() || runs.back().token != label || runs.back().end != frame) {
       runs.push_back({label, frame, frame, 0});
     }
-    ++runs.back().end;
+    runs.back().end += length;
     runs.back().acoustic += acoustic;
   }
 };
@@ -59,7 +59,7 @@ struct WordRuns {
 };
 
 std::vector<WordRuns> words_of(const Path& path, const Model& model);
-Hypothesis hypothesis_of(const Path& path, const Model& model);
+Hypothesis hypothesis_of(const Path& path, const Setup& setup);
 
 /// Best first. Those that tie keep their order.
 void sort_by_score(std::vector<Hypothesis>& hypotheses);

@@ -40,7 +40,7 @@ struct Extender {
     path.totals = path.totals.after(move, setup.settings.lm_weight);
     const Key& key = item.key;
     const auto [place, is_new] = items.try_emplace(
-        {key.state, key.history, key.hot, key.last, hypothesis_of(path, model).text}, item);
+        {key.state, key.history, key.hot, key.last, hypothesis_of(path, setup).text}, item);
     if (!is_new && path.totals.score <= place->second.path.totals.score) return;
     place->second = item;
     if (improved != nullptr) improved->push_back(item);
@@ -95,8 +95,7 @@ std::vector<Hypothesis> reference_hypotheses(const Setup& setup, const HotwordAu
     }
   });
   std::vector<Hypothesis> hypotheses;
-  for (const auto& entry : finished)
-    hypotheses.push_back(hypothesis_of(entry.second.path, *setup.model));
+  for (const auto& entry : finished) hypotheses.push_back(hypothesis_of(entry.second.path, setup));
   sort_by_score(hypotheses);
   hypotheses.resize(std::min(n, std::ssize(hypotheses)));
   return hypotheses;

@@ -24,6 +24,7 @@ struct StoredSettings {
   std::int64_t is_log;
   std::int64_t has_token_lm;
   std::int64_t has_ctc_topology;
+  std::int64_t was_unit_automatic;
 };
 
 void store_tokens(ContainerWriter& writer, const Tokens& tokens) {
@@ -105,7 +106,8 @@ void store(ContainerWriter& writer, const Decoder& decoder) {
                      settings.unknown_letter_score, settings.beam, settings.lattice_beam,
                      settings.max_active, settings.semiring == Semiring::log ? 1 : 0,
                      parts.lm_unit == LmUnit::tokens ? 1 : 0,
-                     parts.topology == Topology::ctc ? 1 : 0});
+                     parts.topology == Topology::ctc ? 1 : 0,
+                     Access::setup_of(decoder)->model->given_unit == LmUnit::automatic ? 1 : 0});
   if (parts.tokens) store_tokens(writer, *parts.tokens);
   if (parts.lexicon) store_lexicon(writer, *parts.lexicon);
   if (parts.lm) add_ngram_sections(writer, NgramAccess::model_of(*parts.lm));
@@ -120,7 +122,7 @@ template <class Open>
 Decoder load(const char* operation, const DecoderOptions& options, const Context& given,
              Open open) {
   // Whatever there was to warn of was said when the decoder was made.
-  Context context = given;
+  Context context = for_building(given);
   context.warning = [](const std::string&) {};
   const Call call(operation, context);
   return run_task(call, 1e8, [&](const Task& task) {
@@ -139,7 +141,8 @@ Decoder load(const char* operation, const DecoderOptions& options, const Context
     } else if (container.has("ngram.order")) {
       parts.lm = NgramAccess::lm_of(ngram_model_in(container, task));
     }
-    auto model = std::make_shared<const Model>(std::move(parts), task);
+    auto model = std::make_shared<Model>(std::move(parts), task);
+    if (stored.was_unit_automatic != 0) model->given_unit = LmUnit::automatic;
     const Settings saved = Settings::defaults_for(*model).with(
         {stored.lm_weight, stored.word_score, stored.unknown_score, stored.unknown_letter_score,
          stored.beam, stored.lattice_beam, stored.max_active,

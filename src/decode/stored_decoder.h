@@ -2,8 +2,9 @@
 // speed up a search are made again on reading, so they are free to change. Version 1 has these
 // sections, each group only if the decoder has that part:
 //
-//   decoder.settings  six float64, as in `Settings`; max_active, int64; and three int64 that are 1
-//                     for the log semiring, a model of tokens and the CTC topology
+//   decoder.settings  six float64, as in `Settings`; max_active, int64; and four int64 that are 1
+//                     for the log semiring, a model of tokens, the CTC topology, and a model whose
+//                     unit was worked out
 //   tokens.*          symbols; ids, int32: the blank, the separator or -1, and then the special
 //                     tokens; piece_scores, float32
 //   lexicon.*         words; and for each pronunciation, word_ids (int32), probabilities (float64)

@@ -19,7 +19,7 @@ class Traceback {
   PATHSUM_INLINE std::int32_t extend(std::int32_t previous, std::int32_t frame, Label label,
                                      float acoustic, Word word) {
     if (label < 0 && word == kNoEvent) return previous;
-    steps_.push_back({previous, frame, label, acoustic, word});
+    steps_.push_back({acoustic, previous, frame, 1, label, word, 0});
     return static_cast<std::int32_t>(steps_.size() - 1);
   }
 
@@ -46,8 +46,13 @@ class Traceback {
         add(step, settled_);
       } else if (paths > 0) {
         if (step.previous != kSettled) step.previous = through_[step.previous];
-        steps_[kept] = step;
-        through_[at] = kept++;
+        step.paths = paths;
+        if (step.previous != kSettled && steps_[step.previous].absorb(step)) {
+          through_[at] = step.previous;
+        } else {
+          steps_[kept] = step;
+          through_[at] = kept++;
+        }
       }
     }
     steps_.resize(kept);
@@ -70,15 +75,28 @@ class Traceback {
   static constexpr std::int64_t kLeastBetweenCollections = 1024;
 
   struct Step {
+    double acoustic;
     std::int32_t previous;
     std::int32_t frame;
+    std::int32_t length;
     Label label;
-    float acoustic;
     Word word;
+    std::int32_t paths;  ///< those through it, at the last collection
+
+    /// A token that goes on for hours, as silence may, stays one step.
+    bool absorb(const Step& next) {
+      if (next.paths != paths || next.label != label || next.word != kNoEvent ||
+          next.frame != frame + length) {
+        return false;
+      }
+      length += next.length;
+      acoustic += next.acoustic;
+      return true;
+    }
   };
 
   static void add(const Step& step, Path& path) {
-    path.add(step.frame, step.label, step.acoustic, step.word);
+    path.add(step.frame, step.label, step.acoustic, step.word, step.length);
   }
 
   Buffer<Step> steps_;

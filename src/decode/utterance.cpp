@@ -144,7 +144,7 @@ void Utterance::feed(const Matrix& scores, const Task& task) {
 }
 
 Hypothesis Utterance::partial() const {
-  Hypothesis hypothesis = hypothesis_of(search_->partial_path(), *request_.setup->model);
+  Hypothesis hypothesis = hypothesis_of(search_->partial_path(), *request_.setup);
   hypothesis.beam_tightened = search_->is_tightened();
   return hypothesis;
 }
@@ -161,7 +161,7 @@ std::vector<Hypothesis> Utterance::finish(const Task& task) && {
     return best_hypotheses(lattice, n, task);
   }
   std::vector<Hypothesis> best;
-  best.push_back(hypothesis_of(search_->best_path(), *setup.model));
+  best.push_back(hypothesis_of(search_->best_path(), setup));
   best[0].beam_tightened = search_->is_tightened();
   return best;
 }

@@ -20,12 +20,13 @@ void WordFinder::add(std::string_view word, std::int32_t id) {
   words_.emplace(std::move(folded), Folded{word, id});
 }
 
-std::optional<std::int32_t> WordFinder::find(std::string_view word) const {
+std::optional<std::int32_t> WordFinder::find(std::string_view word, bool keeps_case) const {
   for (const std::string& form : {std::string(word), bare_word(word)}) {
     std::optional<std::int32_t> lowest;
     for (auto [each, end] = words_.equal_range(case_folded(form)); each != end; ++each) {
       const Folded& found = each->second;
       if (found.word == form) return found.id;
+      if (keeps_case && decomposed(found.word) != decomposed(form)) continue;
       lowest = std::min(lowest.value_or(found.id), found.id);
     }
     if (lowest) return lowest;

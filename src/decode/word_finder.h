@@ -17,7 +17,7 @@ class WordFinder {
  public:
   /// The text must outlive this.
   void add(std::string_view word, std::int32_t id);
-  std::optional<std::int32_t> find(std::string_view word) const;
+  std::optional<std::int32_t> find(std::string_view word, bool keeps_case = false) const;
   /// Whether two of the words differ only in letter case.
   bool tells_cases_apart() const { return tells_cases_apart_; }
 

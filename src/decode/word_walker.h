@@ -16,7 +16,7 @@ PATHSUM_INLINE void score_word(const Setup& setup, WordId word, Move& move) {
   const Model& model = *setup.model;
   if (!model.has_lm()) return;
   if (word == kNoWord) {
-    move.extra += static_cast<float>(setup.settings.lm_weight * model.unknown_guess);
+    move.lm += model.unknown_guess;
     move.next.history = kEmptyHistory;
     return;
   }
@@ -73,7 +73,7 @@ class WordWalker {
   PATHSUM_INLINE void say(const Key& key, Label token, float acoustic, Visit& visit) const {
     Move move{{token, kNoEvent, acoustic}, {key.state, key.history, key.hot, token}};
     if (model_.has_token_lm()) {
-      if (model_.lm_words[token] == kNoWord) return;
+      if (model_.lm_words[token] == kNoWord && !setup_.settings.is_open()) return;
       score_word(setup_, model_.lm_words[token], move);
     }
     const TokenMeaning& meaning = model_.alphabet[token];

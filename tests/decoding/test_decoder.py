@@ -213,10 +213,100 @@ def test_a_model_with_no_unknown_word(tmp_path):
     (best,) = Decoder(letters(), lm=NgramLm.read(tmp_path / "lm.arpa")).decode(
         spoken(letters(), "cat he", 30)
     )
-    assert (best.text, best.lm_score) == ("cat he", pytest.approx(-3 * math.log(10)))
-    assert best.score == pytest.approx(
-        best.acoustic_score + (best.lm_score - 2 * math.log(10)) / 2 - 5 - 2
+    assert (best.text, best.lm_score) == ("cat he", pytest.approx(-5 * math.log(10)))
+    assert best.score == pytest.approx(best.acoustic_score + best.lm_score / 2 - 5 - 2)
+
+
+def test_a_token_that_a_model_without_unk_lacks(tmp_path):
+    (tmp_path / "lm.arpa").write_text(
+        "\\data\\\nngram 1=4\n\\1-grams:\n-99 <s>\n-1 </s>\n-1 a\n-1 <space>\n\\end\\\n"
     )
+    decoder = Decoder(letters(), lm=NgramLm.read(tmp_path / "lm.arpa"))
+    assert decoder.decode(spoken(letters(), "at"))[0].text == "at"
+    assert (
+        decoder.with_options(unknown_score=-math.inf).decode(spoken(letters(), "at"))[0].text == "a"
+    )
+
+
+def test_words_that_only_the_lexicon_has_share_unk():
+    tokens, lm = letters(), NgramLm.estimate(["cat <unk> <unk>", "<unk>"], 1)
+    lexicon = Lexicon({"cat": "c a t", **{f"cat{at}": "c a t" for at in range(99)}}, tokens)
+    best, second = Decoder(lexicon=lexicon, lm=lm).decode(spoken(tokens, "cat", 20), nbest=2)
+    assert best.text == "cat"
+    assert second.score == pytest.approx((lm.score("<unk>") - math.log(99)) / 2, abs=1e-5)
+
+
+def test_a_frame_that_is_passed_over_is_a_blank():
+    decoder, scores = decoders()["spelled"], favouring(letters(), "aaa", 20)
+    scores[1] = -math.inf
+    (best,) = decoder.decode(scores)
+    assert (best.text, best.lm_score) == ("aa", pytest.approx(decoder.lm.score("aa")))
+
+
+def test_nbest_on_a_free_cycle_of_words():
+    graph = Fsa([(0, 0, EPSILON, 1, 0), (0, 1, 2, EPSILON, 0)], [1])
+    decoder = Decoder(letters(), graph=graph, words={"w": 1}, topology="ctc")
+    found = decoder.decode(spoken(letters(), "a"), nbest=3, memory_limit=1e6)
+    assert [each.text for each in found] == ["", "w", "w w"]
+
+
+def test_nbest_where_many_broken_bytes_tie():
+    tokens = Tokens(["<blk>", *(f"<0x{byte:02X}>" for byte in range(0x80, 0xC0))])
+    scores = np.full((8, 65), -math.inf)
+    scores[::2, 0], scores[1::2, 1:] = 0, -math.log(64)
+    assert [each.text for each in Decoder(tokens).decode(scores, nbest=2, memory_limit=8e6)] == [
+        "\ufffd" * 4
+    ]
+
+
+def test_an_unknown_hotword_is_spared_its_price_once():
+    decoder, scores = decoders()["spelled"].with_options(beam=25), spoken(letters(), "a tat", 40)
+    plain = decoder.decode(scores)[0].score
+    for hotwords, gain in [
+        ({"tat": 1}, 9),
+        ({"tat": 1, "a tat": 1}, 10),
+        ({"tat": -3}, -3),
+        (["tat a"], 0),
+    ]:
+        assert decoder.decode(scores, hotwords=hotwords)[0].score == pytest.approx(
+            plain + gain, abs=1e-5
+        )
+
+
+def test_hotwords_in_tokens_with_no_breaks():
+    tokens = Tokens(["<blk>", *"中国人"])
+    assert Decoder(tokens).decode(spoken(tokens, "人中国人", 30), hotwords={"中国": 3})[
+        0
+    ].score == pytest.approx(3)
+
+
+def test_silence_that_is_a_token_needs_no_memory():
+    tokens, lm = letters(), NgramLm.estimate(["cat cat", "kat kat"], 3)
+    stream = Decoder(lexicon=Lexicon({"cat": "c a t", "kat": "c a t"}, tokens), lm=lm).stream(
+        memory_limit=1e6
+    )
+    stream.feed(favouring(tokens, "cat" + "|" * 100_000, 30))
+    (best,) = stream.finish()
+    assert (best.tokens[-1][1:3], best.beam_tightened) == ((3, 100_003), False)
+
+
+@pytest.mark.parametrize("lm_unit", ["words", "tokens"])
+def test_rescoring_with_the_same_model_changes_only_the_weight(lm_unit):
+    tokens, lm = Tokens(["<blk>", "|", *"aAtT"]), NgramLm.estimate(["a A t", "T a"], 2)
+    decoder = pickle.loads(pickle.dumps(Decoder(tokens, lm=lm, lm_unit=lm_unit, **WIDE)))
+    scores = random_frames(0, 3, 6)
+    truth = {h.text: h.score for h in decoder.with_options(lm_weight=2).decode(scores, nbest=999)}
+    lattice = decoder.lattices(scores).rescore(lm, lm_weight=2)
+    for found in (lattice.nbest(999), decoder.rescore(lattice.nbest(999), lm, lm_weight=2)):
+        assert {h.text: h.score for h in found} == pytest.approx(truth, abs=1e-5)
+
+
+def test_rescoring_that_leaves_no_path():
+    decoder = decoders()["spelled"].with_options(unknown_score=-math.inf)
+    with pytest.raises(ValueError, match="allows no path of the lattice"):
+        decoder.lattices(spoken(letters(), "a cat a", 30)).rescore(
+            NgramLm.estimate(["a", "the"], 1)
+        )
 
 
 def test_a_hotword_earns_its_boost_only_when_whole(decoder):

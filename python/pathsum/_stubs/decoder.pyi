@@ -18,6 +18,7 @@ class Hypothesis:
     score: float
     acoustic_score: float
     lm_score: float
+    lm_weight: float
     complete: bool
     beam_tightened: bool
     @staticmethod

@@ -76,6 +76,8 @@ def run(flags: Namespace, console: Console) -> None:
         decoder, model = given_decoder(flags), _model(flags)
         if model is not None and flags.decoder is not None:
             _compare_tokens(decoder, flags, console)
+        if form != "text" and decoder.tokens is None:
+            console.warn("without --tokens, words are cut where the graph outputs them, often late")
         decoder.stream(options["hotwords"])  # a bad hotword is not each utterance's fault
         frame_seconds = flags.frame_seconds or (model.frame_seconds if model else None)
         started = time.monotonic()
