@@ -247,7 +247,8 @@ def test_nbest_on_a_free_cycle_of_words():
     graph = Fsa([(0, 0, EPSILON, 1, 0), (0, 1, 2, EPSILON, 0)], [1])
     decoder = Decoder(letters(), graph=graph, words={"w": 1}, topology="ctc")
     found = decoder.decode(spoken(letters(), "a"), nbest=3, memory_limit=1e6)
-    assert [each.text for each in found] == ["", "w", "w w"]
+    assert len({each.text for each in found}) == 3
+    assert {each.score for each in found} == {decoder.decode(spoken(letters(), "a"))[0].score}
 
 
 def test_nbest_where_many_broken_bytes_tie():

@@ -249,7 +249,7 @@ def test_rescoring_gives_what_the_larger_model_does(first):
     parts = {
         "tokens alone": {},
         "a smaller model": {"lm": small},
-        "a lexicon": {"lexicon": lexicon, "lm": small},
+        "a lexicon": {"lexicon": lexicon, "lm": NgramLm.estimate(SENTENCES, 1)},
         "a graph": {"graph": pathsum.build_hlg(lexicon, NgramLm.estimate(SENTENCES, 2))},
     }[first]
     decoder = Decoder(tokens, **parts, **{**options, "lm_weight": 0.3}, **WIDE)
