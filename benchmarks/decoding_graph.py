@@ -60,12 +60,17 @@ def summary_of_file(path: Path) -> Summary:
     return summary_of(Fsa.read(path, labels="shifted"))
 
 
-def recipe_parts(lm: NgramLm) -> tuple[dict[str, int], Fsa, Fsa]:
-    """The words, L and T of the usual recipe, in which each word ends with the separator."""
+def recipe_parts(lm: NgramLm, spare_separators: bool = False) -> tuple[dict[str, int], Fsa, Fsa]:
+    """The words, L and T of the usual recipe, in which each word ends with the separator.
+
+    With `spare_separators`, more may come between words, as they do from real models.
+    """
     lexicon = Lexicon.spell(lm.words, TOKENS)
     words = dict(lexicon.words)
     backoff = words["#0"] = len(words) + 1
     rows, fresh = [(0, 0, BACKOFF_TOKEN, backoff, 0)], itertools.count(1)
+    if spare_separators:
+        rows.append((0, 0, TOKENS.index("|"), EPSILON, 0))
     for word, id in lexicon.words.items():
         letters = [*TOKENS.spell(word), TOKENS.index("|")]
         states = [0, *itertools.islice(fresh, len(letters) - 1), 0]
@@ -104,8 +109,8 @@ def general_step(folder: Path) -> Step:
     return step
 
 
-def write_kaldi_inputs(folder: Path) -> None:
-    words, lexicon, topology = recipe_parts(NgramLm.read(folder / "lm.arpa"))
+def write_kaldi_inputs(folder: Path, spare_separators: bool = False) -> None:
+    words, lexicon, topology = recipe_parts(NgramLm.read(folder / "lm.arpa"), spare_separators)
     names = ["<eps>", *words, "<s>", "</s>", "<unk>"]
     (folder / "words.txt").write_text("".join(f"{name} {id}\n" for id, name in enumerate(names)))
     # No token but the blank is 0, so only the frames need shifting.

@@ -67,10 +67,18 @@ def _status_bytes(field: str) -> int:
     return 1024 * int(found[1])
 
 
-def _reset_peak() -> None:
-    # Freed memory that the allocator still holds would let the step grow unseen.
+def resident_bytes() -> int:
+    return _status_bytes("VmRSS")
+
+
+def release_freed_memory() -> None:
+    """What the allocator still holds would let a step grow unseen."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
+
+
+def _reset_peak() -> None:
+    release_freed_memory()
     Path("/proc/self/clear_refs").write_text("5")
 
 
@@ -82,7 +90,7 @@ def _measure_here(
 ) -> Measurement:
     step = prepare(*arguments)
     _reset_peak()
-    before, peak, summary = _status_bytes("VmRSS"), 0, None
+    before, peak, summary = resident_bytes(), 0, None
     seconds, cpu_seconds = [], []
     for repeat in range(repeats):
         start, cpu_start = time.perf_counter(), time.process_time()

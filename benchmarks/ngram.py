@@ -11,7 +11,6 @@ import importlib.util
 import lzma
 import math
 import os
-import resource
 import shutil
 import statistics
 import subprocess
@@ -22,7 +21,15 @@ from typing import Any
 
 import numpy as np
 from markdown_tables import print_header, print_row
-from measuring import Measurement, Step, data_file, in_fresh_process, measure, megabytes
+from measuring import (
+    Measurement,
+    Step,
+    data_file,
+    in_fresh_process,
+    measure,
+    megabytes,
+    resident_bytes,
+)
 
 from pathsum import NgramLm
 
@@ -48,8 +55,8 @@ def kenlm_reading(path: Path) -> Step:
     return lambda: kenlm_model(path)
 
 
-def resident_bytes(_: object) -> int:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+def resident_afterwards(_: object) -> int:
+    return resident_bytes()
 
 
 def kept_bytes(reading: Measurement) -> float:
@@ -66,12 +73,12 @@ def compare_reading(files: dict[str, Path], texts: list[str]) -> None:
     columns = ["ms", "KenLM", "speed-up", "peak MB", "KenLM", "resident MB", "KenLM"]
     print_header("Reading ARPA", "file", *columns)
     for name, path in files.items():
-        ours = measure(our_reading, path, summarise=resident_bytes, repeats=ROUNDS)
+        ours = measure(our_reading, path, summarise=resident_afterwards, repeats=ROUNDS)
         cells = [f"{1e3 * ours.cpu_seconds:.0f}", "", ""]
         cells += [f"{ours.added_bytes / 1e6:.1f}", "", f"{kept_bytes(ours) / 1e6:.1f}", ""]
         if HAS_KENLM:
             check_agreement(path, texts[::20])
-            peer = measure(kenlm_reading, path, summarise=resident_bytes, repeats=ROUNDS)
+            peer = measure(kenlm_reading, path, summarise=resident_afterwards, repeats=ROUNDS)
             cells[1] = f"{1e3 * peer.cpu_seconds:.0f}"
             cells[2] = f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x"
             cells[4] = f"{peer.added_bytes / 1e6:.1f}"
