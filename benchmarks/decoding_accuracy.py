@@ -1,5 +1,6 @@
 """Word error rate against speed, for each decoder at its tuned settings."""
 
+import math
 import time
 from contextlib import closing
 from dataclasses import dataclass
@@ -29,9 +30,9 @@ class Comparison:
     def speed(self, trial: Trial) -> float:
         return self.speech.seconds / trial.cpu_seconds
 
-    def fastest_within(self, errors: int, kinds: list[type[Contender]]) -> Trial | None:
-        """The fastest of those decoders' settings that makes no more errors."""
-        trials = [each for kind in kinds for each in self.curves[kind] if each.errors <= errors]
+    def fastest_within(self, errors: int, kind: type[Contender]) -> Trial | None:
+        """The fastest of the decoder's settings that makes no more errors."""
+        trials = [each for each in self.curves[kind] if each.errors <= errors]
         return min(trials, key=lambda trial: trial.cpu_seconds, default=None)
 
 
@@ -93,27 +94,31 @@ def print_every_setting(results: Comparison) -> None:
             print_row([kind.name, options, *figures])
 
 
-def lead_over(kind: type[Contender], results: Comparison) -> str:
+def lead_over(kind: type[Contender], results: Comparison, most_errors: float) -> str:
     """The range, over the peer's settings, of pathsum's speed at no more errors against its."""
-    ratios = []
+    ratios, unmatched = [], []
     for trial in results.curves[kind]:
-        if (ours := results.fastest_within(trial.errors, [Pathsum])) is None:
-            return f"does not reach {results.error_rate(trial):.2f}%"
-        theirs = results.fastest_within(trial.errors, [kind]) or trial
-        ratios.append(theirs.cpu_seconds / ours.cpu_seconds)
-    return f"{min(ratios):.1f}x to {max(ratios):.1f}x"
+        if (ours := results.fastest_within(trial.errors, Pathsum)) is None:
+            unmatched.append(results.error_rate(trial))
+        elif trial.errors <= most_errors:
+            theirs = results.fastest_within(trial.errors, kind) or trial
+            ratios.append(theirs.cpu_seconds / ours.cpu_seconds)
+    lead = f"{min(ratios):.1f}x to {max(ratios):.1f}x" if ratios else "none"
+    return lead + (f"; does not reach {min(unmatched):.2f}%" if unmatched else "")
 
 
 def print_summary(results: Comparison) -> None:
     print_header(
         f"The {results.condition} speech, {results.speech.words:,} words",
         *("decoder", "WER as tuned, %", "x real time", "WER at its fastest, %", "x real time"),
-        "pathsum's lead at equal WER",
+        *("pathsum's lead at equal WER", "where the peer beats greedy"),
     )
-    print_row(["greedy", f"{results.error_rate(results.greedy):.2f}", "", "", "", ""])
+    print_row(["greedy", f"{results.error_rate(results.greedy):.2f}", *[""] * 5])
     for kind, trials in results.curves.items():
         cells = [kind.name]
         for trial in trials[-1], min(trials, key=lambda trial: trial.cpu_seconds):
             cells += [f"{results.error_rate(trial):.2f}", f"{results.speed(trial):,.0f}"]
         has_lead = not kind.is_ours and Pathsum in results.curves
-        print_row([*cells, lead_over(kind, results) if has_lead else ""])
+        for most_errors in math.inf, results.greedy.errors - 1:
+            cells.append(lead_over(kind, results, most_errors) if has_lead else "")
+        print_row(cells)
