@@ -54,7 +54,8 @@ void refuse_known_binaries(InputFile& file, std::string_view wanted) {
   };
   refuse(file.peek(4) == kFstSignature, "an OpenFst automaton", "read it with Fsa.read");
   refuse(file.peek(4) == kTableSignature, "a binary symbol table", "read it with Symbols.read");
-  refuse(Container::is_one(file), "a file in pathsum's own format", "Fsa.read reads automata, and Decoder.load decoders");
+  refuse(Container::is_one(file), "a file in pathsum's own format",
+         "Fsa.read reads automata, and Decoder.load decoders");
   refuse(is_sentencepiece_model(file), "a SentencePiece model", "read it with Tokens.read");
   refuse(is_pytorch_file(file.peek(512)), "a PyTorch file", "Fsa.read reads k2's automata");
 }
