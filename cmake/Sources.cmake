@@ -1,6 +1,7 @@
 # The library's source files.
 
 set(PATHSUM_HOST_SOURCES
+  align/cpu/driver.cpp
   core/backends.cpp
   core/buffer.cpp
   core/call.cpp
@@ -22,11 +23,13 @@ set(PATHSUM_HOST_SOURCES
   loss/priors/entry.cpp
 )
 set(PATHSUM_SIMD_SOURCES
+  align/cpu/kernels.cpp
   loss/ctc/cpu/kernels.cpp
   loss/graph/cpu/kernels.cpp
   loss/priors/kernels.cpp
 )
 set(PATHSUM_CUDA_SOURCES
+  align/cuda.cu
   core/cuda/runtime.cu
   loss/ctc/cuda/driver.cu
   loss/graph/cuda/driver.cu
@@ -34,6 +37,7 @@ set(PATHSUM_CUDA_SOURCES
   loss/priors/cuda.cu
 )
 set(PATHSUM_NO_CUDA_SOURCES
+  align/gpu_absent.cpp
   core/gpu_absent.cpp
   loss/gpu_absent.cpp
 )
@@ -48,6 +52,9 @@ file(GLOB automata_sources CONFIGURE_DEPENDS
 foreach(name graph/epsilon_cycles graph/network graph/nodes graph/panels graph/plan graph/reference
              mmi/automaton_model mmi/ngram_denominator mmi/ngram_model mmi/numerator)
   list(APPEND automata_sources ${PROJECT_SOURCE_DIR}/src/loss/${name}.cpp)
+endforeach()
+foreach(name aligner chain checkpoints entry reader reference transcript)
+  list(APPEND automata_sources ${PROJECT_SOURCE_DIR}/src/align/${name}.cpp)
 endforeach()
 add_library(pathsum_automata OBJECT ${automata_sources})
 pathsum_enable_warnings(pathsum_automata)

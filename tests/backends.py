@@ -97,6 +97,9 @@ class Backend:
         losses, gradient = pathsum.ctc_loss(self.put(scores), *arguments, **keywords)
         return self.get(losses), self.get(gradient)
 
+    def align(self, scores, *arguments, **keywords):
+        return pathsum.align(self.put(scores), *arguments, **keywords)
+
     def graph_score(self, scores, *arguments, **keywords):
         return tuple(map(self.get, pathsum.graph_score(self.put(scores), *arguments, **keywords)))
 

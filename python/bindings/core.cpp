@@ -134,6 +134,7 @@ void bind_core(nb::module_& module) {
   bind_graphs(module);
   bind_decoder(module);
   bind_graph_sums(module);
+  bind_alignment(module);
 }
 
 }  // namespace pathsum::python

@@ -62,6 +62,7 @@ void bind_ngram(nb::module_& module);
 void bind_lexicon(nb::module_& module);
 void bind_graphs(nb::module_& module);
 void bind_decoder(nb::module_& module);
+void bind_alignment(nb::module_& module);
 void bind_graph_sums(nb::module_& module);
 
 }  // namespace pathsum::python

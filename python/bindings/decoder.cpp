@@ -7,6 +7,7 @@
 
 #include "bindings/arrays.h"
 #include "bindings/core.h"
+#include "bindings/spans.h"
 #include "decode/access.h"
 #include "decode/stored_decoder.h"
 
@@ -23,8 +24,6 @@ using Options = std::tuple<Number, Number, Number, Number, Number, Number,
 using Parts = std::tuple<std::optional<Tokens>, std::optional<Lexicon>, std::optional<NgramLm>, int,
                          std::optional<Fsa>, Symbols, int>;
 using Asked = std::tuple<std::int64_t, Hotwords, bool>;
-template <class Name>
-using Spans = std::vector<std::tuple<Name, std::int64_t, std::int64_t, double>>;
 
 DecoderOptions options_of(const Options& options) {
   const auto& [lm_weight, word, unknown, letter, beam, lattice_beam, max_active, is_log] = options;
@@ -39,24 +38,6 @@ DecoderOptions options_of(const Options& options) {
 }
 
 DecodeOptions options_of(const Asked& asked) { return std::make_from_tuple<DecodeOptions>(asked); }
-
-template <class Span, class Name>
-Spans<Name> rows_of(const std::vector<Span>& spans, Name Span::* name) {
-  Spans<Name> rows;
-  rows.reserve(spans.size());
-  for (const Span& span : spans)
-    rows.emplace_back(span.*name, span.start, span.end, span.confidence);
-  return rows;
-}
-
-template <class Span, class Name>
-std::vector<Span> spans_of(const Spans<Name>& rows) {
-  std::vector<Span> spans;
-  spans.reserve(rows.size());
-  for (const auto& [name, start, end, confidence] : rows)
-    spans.push_back({name, start, end, confidence});
-  return spans;
-}
 
 void bind_hypothesis(const nb::module_& module) {
   nb::class_<Hypothesis>(module, "Hypothesis")

@@ -17,6 +17,8 @@ from ._algebra import (
     top_sort,
     union,
 )
+from ._align import Aligner, align
+from ._alignment import Alignment, LineSpan
 from ._arc_maps import RaggedArcMap
 from ._backends import Backend, backends
 from ._builders import ctc_graph, ctc_topology, linear_fsa
@@ -40,6 +42,8 @@ from ._tokens import Tokens
 __all__ = [
     "EPSILON",
     "FINAL",
+    "Aligner",
+    "Alignment",
     "Backend",
     "Decoder",
     "Fsa",
@@ -47,6 +51,7 @@ __all__ = [
     "Lattice",
     "Lexicon",
     "LimitError",
+    "LineSpan",
     "NgramLm",
     "PathsumWarning",
     "RaggedArcMap",
@@ -57,6 +62,7 @@ __all__ = [
     "Tokens",
     "WordSpan",
     "__version__",
+    "align",
     "arc_sort",
     "backends",
     "build_hlg",

@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 from ._stubs.algebra import *
+from ._stubs.alignment import *
 from ._stubs.common import _Array, _Resources, _Transcripts
 from ._stubs.decoder import *
 from ._stubs.fsa import *

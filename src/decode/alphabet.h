@@ -31,8 +31,6 @@ struct TokenMeaning {
   std::string text;
 };
 
-bool is_punctuation(char32_t character);
-
 class Alphabet {
  public:
   Alphabet() = default;

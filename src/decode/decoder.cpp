@@ -44,11 +44,7 @@ std::vector<Matrix> utterances_of(const Call& call, const Decoder& decoder, cons
   const Counts frames = read_frame_counts(call, scores, lengths, fetch);
   std::vector<Matrix> utterances;
   for (const std::int32_t count : frames.on_host.value()) {
-    const std::int64_t offset =
-        count == 0 ? 0 : std::ssize(utterances) * scores.strides[0] * size_of(scores.dtype);
-    utterances.emplace_back(static_cast<const std::byte*>(scores.data) + offset, scores.dtype,
-                            Dims<2>{count, scores.shape[2]},
-                            Dims<2>{scores.strides[1], scores.strides[2]}, scores.device);
+    utterances.push_back(utterance_of(scores, std::ssize(utterances), count));
   }
   return utterances;
 }

@@ -60,30 +60,9 @@ void Request::check(const Call& call, const Matrix& scores) const {
 }
 
 void Request::warn_if_not_normalised(const Call& call, const Matrix& scores) const {
-  constexpr std::int64_t kSamples = 3;
-  const std::int64_t frames = scores.shape[0];
-  if (options.from_logits || frames == 0 || setup->has_warned_of_scores) return;
-  bool are_probabilities = true;
-  std::int64_t far_from_one = 0;
-  for (std::int64_t sample = 0; sample < kSamples; ++sample) {
-    double sum = 0;
-    double sum_of_exps = 0;
-    for (std::int64_t column = 0; column < scores.shape[1]; ++column) {
-      const double score = score_at(scores, sample * frames / kSamples, column);
-      are_probabilities &= score >= 0;
-      sum += score;
-      if (score > -12) sum_of_exps += std::exp(score);
-    }
-    are_probabilities &= std::abs(sum - 1) < 0.05;
-    // Rounding to whole numbers moves the sum by less than this.
-    far_from_one += sum_of_exps < 0.5 || sum_of_exps > 2 ? 1 : 0;
-  }
-  if ((2 * far_from_one < kSamples && !are_probabilities) ||
-      setup->has_warned_of_scores.exchange(true))
-    return;
-  call.warn(are_probabilities
-                ? "the scores look like probabilities; give their logarithms"
-                : "the scores look like logits, not log-probabilities; set from_logits");
+  if (options.from_logits || setup->has_warned_of_scores) return;
+  const char* warning = why_not_log_probabilities(scores, call.context().stream);
+  if (warning != nullptr && !setup->has_warned_of_scores.exchange(true)) call.warn(warning);
 }
 
 Utterance::Utterance(const Request& request, std::optional<std::int64_t> number, const Task& task)

@@ -20,7 +20,7 @@ struct Request {
 
   /// Throws unless the array could be scores for this decoder.
   void check(const Call& call, const Matrix& scores) const;
-  /// For scores on the host: warns, once for the decoder, if they are not log-probabilities.
+  /// Warns, once for the decoder, if the scores are not log-probabilities.
   void warn_if_not_normalised(const Call& call, const Matrix& scores) const;
 };
 

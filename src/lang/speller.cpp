@@ -232,11 +232,12 @@ std::u32string Speller::recased(std::u32string_view text) const {
   return composed(result);
 }
 
-bool Speller::spell(std::string_view word, std::vector<Label>& ids) const {
+bool Speller::spell(std::string_view word, std::vector<Label>& ids, bool is_start) const {
   static const std::u32string word_start = characters_of(kWordStart);
   const auto split_word = [&](const std::u32string& text, bool may_use_bytes) {
     // Lists that mix pieces with Chinese characters may have no mark to put before those.
-    auto found = has_word_starts_ ? split(word_start + text, may_use_bytes) : std::nullopt;
+    auto found =
+        has_word_starts_ && is_start ? split(word_start + text, may_use_bytes) : std::nullopt;
     return found ? std::move(found) : split(text, may_use_bytes);
   };
   const std::u32string text = composed(characters_of(word));

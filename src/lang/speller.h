@@ -25,7 +25,8 @@ class Speller {
   Speller(const Symbols& symbols, std::span<const TokenKind> kinds, std::span<const float> scores);
 
   /// Appends the word's tokens. If it cannot be spelled, it appends none and returns false.
-  bool spell(std::string_view word, std::vector<Label>& ids) const;
+  /// The rest of a word, unlike its start, takes no word-start mark.
+  bool spell(std::string_view word, std::vector<Label>& ids, bool is_start = true) const;
   /// A character at fault in a word that cannot be spelled.
   std::string obstacle_in(std::string_view word) const;
 

@@ -94,6 +94,21 @@ Text with_ascii_lowered(Text text) {
 
 }  // namespace
 
+bool is_punctuation(char32_t character) {
+  // What stands round words in the common scripts, as ranges.
+  constexpr std::u32string_view kRanges =
+      U"!\"'),/:;??[[]]{{}}\u00a1\u00a1\u00ab\u00ab\u00b7\u00b7\u00bb\u00bb\u00bf\u00bf\u037e\u037e"
+      U"\u0589\u0589\u060c\u060c\u061b\u061b\u061f\u061f\u06d4\u06d4\u0964\u0965\u1362\u1368"
+      U"\u2010\u2027\u2039\u203d\u3001\u3003\u3008\u3011\uff01\uff01\uff08\uff09\uff0c\uff0e"
+      U"\uff1a\uff1b\uff1f\uff1f";
+  for (std::size_t at = 0; at < kRanges.size(); at += 2) {
+    if (kRanges[at] <= character && character <= kRanges[at + 1]) return true;
+  }
+  return false;
+}
+
+bool is_combining(char32_t character) { return combining_class(character) != 0; }
+
 std::u32string characters_of(std::string_view text) {
   std::u32string characters;
   while (!text.empty()) characters += take_character(text).value_or(U'\ufffd');

@@ -6,6 +6,10 @@
 
 namespace pathsum::detail {
 
+bool is_punctuation(char32_t character);
+/// An accent, or another mark that stands on the character before it.
+bool is_combining(char32_t character);
+
 /// Each byte that is not UTF-8 becomes U+FFFD.
 std::u32string characters_of(std::string_view text);
 std::string utf8_of(std::u32string_view characters);

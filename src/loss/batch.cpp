@@ -1,6 +1,7 @@
 #include "loss/batch.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <string>
 
@@ -115,6 +116,63 @@ std::int32_t resolve_blank(const Call& call, std::int64_t blank, std::int64_t cl
     call.fail("blank is ", blank, ", but the scores have ", classes, " classes");
   }
   return static_cast<std::int32_t>(blank < 0 ? blank + classes : blank);
+}
+
+Matrix utterance_of(const Scores& scores, std::int64_t utterance, std::int64_t frames) {
+  const std::int64_t offset =
+      frames == 0 ? 0 : utterance * scores.strides[0] * size_of(scores.dtype);
+  return {static_cast<const std::byte*>(scores.data) + offset,
+          scores.dtype,
+          {frames, scores.shape[2]},
+          {scores.strides[1], scores.strides[2]},
+          scores.device};
+}
+
+const char* why_not_log_probabilities(const Matrix& scores, void* stream) {
+  constexpr std::int64_t kSamples = 3;
+  if (scores.size() == 0) return nullptr;
+  HostCopies copies;
+  bool are_probabilities = true;
+  std::int64_t far_from_one = 0;
+  for (std::int64_t sample = 0; sample < kSamples; ++sample) {
+    const std::int64_t offset = sample * scores.shape[0] / kSamples * scores.strides[0];
+    const Vector row = copies.of(
+        Vector(static_cast<const std::byte*>(scores.data) + offset * size_of(scores.dtype),
+               scores.dtype, {scores.shape[1]}, {scores.strides[1]}, scores.device),
+        stream);
+    double sum = 0;
+    double sum_of_exps = 0;
+    for (std::int64_t column = 0; column < row.size(); ++column) {
+      const double score = load_real(row, column);
+      are_probabilities &= score >= 0;
+      sum += score;
+      if (score > -12) sum_of_exps += std::exp(score);
+    }
+    are_probabilities &= std::abs(sum - 1) < 0.05;
+    // Rounding to whole numbers moves the sum by less than this.
+    far_from_one += sum_of_exps < 0.5 || sum_of_exps > 2 ? 1 : 0;
+  }
+  if (are_probabilities) return "the scores look like probabilities; give their logarithms";
+  if (2 * far_from_one < kSamples) return nullptr;
+  return "the scores look like logits, not log-probabilities; set from_logits";
+}
+
+void check_priors(const Call& call, const Vector& priors, std::int64_t classes) {
+  call.check_view("log_priors", priors);
+  if (!is_floating(priors.dtype)) {
+    call.fail<TypeError>("log_priors is ", name_of(priors.dtype), ", but must be floating-point");
+  }
+  if (priors.shape[0] != classes) {
+    call.fail("log_priors has ", priors.shape[0], " values, but the scores have ", classes,
+              " classes");
+  }
+}
+
+void check_prior(const Call& call, const Vector& priors, std::int32_t column) {
+  if (const double prior = load_real(priors, column); !is_finite(prior)) {
+    call.fail("log_priors[", column, "] is ", prior,
+              ", but must be finite for the blank and the targets' classes; give it a floor");
+  }
 }
 
 Counts read_frame_counts(const Call& call, const Scores& scores,

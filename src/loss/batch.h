@@ -21,6 +21,18 @@ void check_scores(const Call& call, const Scores& scores);
 /// The blank's column, counted from the start.
 std::int32_t resolve_blank(const Call& call, std::int64_t blank, std::int64_t classes);
 
+/// The first `frames` frames of one utterance.
+Matrix utterance_of(const Scores& scores, std::int64_t utterance, std::int64_t frames);
+
+/// A warning, or null, from a few frames of one utterance on any device.
+const char* why_not_log_probabilities(const Matrix& scores, void* stream);
+
+/// Checks the type and size of `log_priors`.
+void check_priors(const Call& call, const Vector& priors, std::int64_t classes);
+/// For priors on the host. A class that never occurs may well have a prior of zero, so each is
+/// checked only where it is used.
+void check_prior(const Call& call, const Vector& priors, std::int32_t column);
+
 /// Decides where each small argument is read. Only one that is on the scores' GPU stays there,
 /// and not even that if the caller asked for it to be checked.
 class Fetcher {

@@ -1,8 +1,18 @@
-"""pathsum's losses for PyTorch."""
+"""pathsum's losses and forced alignment for PyTorch."""
 
 from ._ctc import CTCLoss, ctc_loss
+from ._forced_align import TokenSpan, forced_align, merge_tokens
 from ._graph_score import graph_score
 from ._label_priors import LabelPriorCTCLoss
 from ._mmi import MMILoss
 
-__all__ = ["CTCLoss", "LabelPriorCTCLoss", "MMILoss", "ctc_loss", "graph_score"]
+__all__ = [
+    "CTCLoss",
+    "LabelPriorCTCLoss",
+    "MMILoss",
+    "TokenSpan",
+    "ctc_loss",
+    "forced_align",
+    "graph_score",
+    "merge_tokens",
+]

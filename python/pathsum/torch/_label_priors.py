@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import _arguments, _core
+from .._align import align_ids
 from .._errors import warn
 from .._tensors import lend, resources_for
 from ._calls import Function, as_lengths, is_traced, is_transformed, needs_function, where_usable
@@ -94,11 +95,7 @@ class LabelPriorCTCLoss(CTCLoss):
     def forward(  # type: ignore[override]
         self, log_probs: Tensor, targets: Any, input_lengths: Any, target_lengths: Any
     ) -> Tensor:
-        if isinstance(log_probs, Tensor) and log_probs.shape[-1:] != (self.num_classes,):
-            raise ValueError(
-                f"LabelPriorCTCLoss: log_probs has shape {list(log_probs.shape)}, but its last "
-                f"axis must be num_classes, which is {self.num_classes}"
-            )
+        self._check_classes(log_probs)
         priors = self.prior_scale * self.log_priors
         loss = super().forward(log_probs, targets, input_lengths, target_lengths, log_priors=priors)
         if self.training:
@@ -119,6 +116,29 @@ class LabelPriorCTCLoss(CTCLoss):
             else:
                 _Accumulate.run(self._own_totals, *arguments)
         return loss
+
+    def align(
+        self, log_probs: Tensor, targets: Any, input_lengths: Any = None, target_lengths: Any = None
+    ) -> Any:
+        """`pathsum.align` with this module's scaled priors, on arguments as `forward` takes them."""
+        self._check_classes(log_probs)
+        is_time_first = not self.batch_first and getattr(log_probs, "ndim", 0) == 3
+        return align_ids(
+            "LabelPriorCTCLoss.align",
+            log_probs.swapaxes(0, 1) if is_time_first else log_probs,
+            (targets, target_lengths, input_lengths),
+            (self.blank, self.from_logits, self.prior_scale * self.log_priors),
+            self.memory_limit,
+            self.threads,
+            may_warn=True,
+        )
+
+    def _check_classes(self, log_probs: Tensor) -> None:
+        if isinstance(log_probs, Tensor) and log_probs.shape[-1:] != (self.num_classes,):
+            raise ValueError(
+                f"LabelPriorCTCLoss: log_probs has shape {list(log_probs.shape)}, but its last "
+                f"axis must be num_classes, which is {self.num_classes}"
+            )
 
     @torch.no_grad()
     def update_priors(self, process_group: Any = None) -> None:

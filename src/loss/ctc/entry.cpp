@@ -15,23 +15,10 @@ constexpr const char* kOperation = "ctc_loss";
 
 Vector read_priors(const Call& call, const Vector& priors, const Problem& problem,
                    const Batch& batch, Fetcher& fetch) {
-  call.check_view("log_priors", priors);
-  if (!is_floating(priors.dtype)) {
-    call.fail<TypeError>("log_priors is ", name_of(priors.dtype), ", but must be floating-point");
-  }
-  if (priors.shape[0] != problem.classes()) {
-    call.fail("log_priors has ", priors.shape[0], " values, but the scores have ",
-              problem.classes(), " classes");
-  }
+  check_priors(call, priors, problem.classes());
   const Vector fetched = fetch(priors);
   if (fetched.device.is_cuda()) return fetched;
-  // A class that never occurs may well have a prior of zero.
-  const auto check_used = [&](std::int32_t column) {
-    if (const double prior = load_real(fetched, column); !is_finite(prior)) {
-      call.fail("log_priors[", column, "] is ", prior,
-                ", but must be finite for the blank and the targets' classes; give it a floor");
-    }
-  };
+  const auto check_used = [&](std::int32_t column) { check_prior(call, fetched, column); };
   check_used(problem.blank);
   if (batch.labels) std::ranges::for_each(*batch.labels, check_used);
   return fetched;
