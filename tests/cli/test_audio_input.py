@@ -3,7 +3,9 @@
 import json
 import shutil
 import sys
+import tracemalloc
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from numpy.testing import assert_allclose
 
 from pathsum import Tokens
 from pathsum.cli._acoustic_model import AcousticModel
-from pathsum.cli._audio import read_audio
+from pathsum.cli._audio import Waveform, audio_blocks
 
 soundfile = pytest.importorskip("soundfile")
 pytest.importorskip("soxr")
@@ -60,10 +62,12 @@ def test_windows_give_every_frame_at_its_own_time(folder):
     model = AcousticModel(str(folder), "cpu", None)
     assert model.frame_seconds == 0.02
     for seconds in 1, 30, 30.02, 54.011, 131.337:
-        found, expected = model.logits(noise(seconds), print), in_one_pass(folder, noise(seconds))
-        assert found.shape == expected.shape
-        assert_allclose(found, expected, atol=1e-3)
-    assert [len(model.logits(noise(seconds), print)) for seconds in (0, 0.001, 0.1)] == [0, 0, 5]
+        expected = in_one_pass(folder, noise(seconds))
+        for blocks in 1, 37:
+            found = model.logits(np.array_split(noise(seconds), blocks))
+            assert found.shape == expected.shape
+            assert_allclose(found, expected, atol=1e-3)
+    assert [len(model.logits([noise(seconds)])) for seconds in (0, 0.001, 0.1)] == [0, 0, 5]
 
 
 @pytest.mark.parametrize(("rate", "channels", "suffix"), [(8000, 1, "flac"), (44100, 2, "wav")])
@@ -74,9 +78,53 @@ def test_any_rate_and_channels_keep_their_time(rate, channels, suffix, tmp_path)
     gains = np.array([[1], [0.5, 1.5]][channels - 1])
     soundfile.write(tmp_path / f"a.{suffix}", tone(rate)[:, None] * gains, rate)
     with (tmp_path / f"a.{suffix}").open("rb") as file:
-        samples = read_audio(file, "a", RATE)
+        samples = np.concatenate(list(audio_blocks(file, "a", RATE, print)))
     assert len(samples) == 40 * RATE
     assert_allclose(samples[200:-200], tone(RATE)[200:-200], atol=1e-3)
+
+
+def test_a_waveform_has_each_frames_peak():
+    samples, waveform = noise(1.01), Waveform(RATE, 320)
+    assert np.array_equal(
+        np.concatenate(list(waveform.traced(np.array_split(samples, 77)))), samples
+    )
+    assert waveform.seconds == 1.01
+    assert np.array_equal(waveform.peaks, abs(samples[:RATE]).reshape(50, 320).max(axis=1))
+
+
+@pytest.mark.parametrize("minutes", [3, pytest.param(60, marks=pytest.mark.slow)])
+def test_long_audio_neither_drifts_nor_is_held_whole(minutes, folder, tmp_path):
+    """One second is repeated, so every second must get the same frames."""
+    second = (noise(44100 / RATE) * 2**15).astype(np.int16)
+    with soundfile.SoundFile(tmp_path / "a.wav", "w", 44100, 1) as sound:
+        for _ in range(60 * minutes):
+            sound.write(second)
+    model = AcousticModel(str(folder), "cpu", None)
+    tracemalloc.start()
+    with (tmp_path / "a.wav").open("rb") as file:
+        logits = model.logits(audio_blocks(file, "a", RATE, lambda _: None))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(logits) == 3000 * minutes - 1
+    seconds = logits[50:-49].reshape(-1, 50, 5)
+    assert abs(seconds - seconds[0]).max() < 0.01 * abs(np.diff(seconds[0], axis=0)).mean()
+    assert peak - 2 * logits.nbytes < 4 * RATE * 240  # the samples of two minutes, held twice
+
+
+def test_aligning_audio(folder, pathsum_command):
+    Path("in").mkdir()
+    soundfile.write("in/a.flac", np.stack([noise(3.013)] * 2, axis=1), 24000)
+    soundfile.write("in/untold.wav", noise(1), RATE)
+    Path("in/a.lab").write_text("A cat.")
+    outcome = pathsum_command(f"align in --model {folder} -o in --format svg --format textgrid", 1)
+    assert "in/untold.wav: there is no untold.txt or untold.lab" in outcome.err
+    grid = pytest.importorskip("praatio.textgrid").openTextgrid("in/a.TextGrid", False)
+    assert [word.label for word in grid.getTier("words")] == ["A", "cat."]
+    assert grid.maxTimestamp == pytest.approx(soundfile.info("in/a.flac").duration, abs=1 / RATE)
+    bars = [
+        each.get("d") for each in ElementTree.parse("in/a.svg").iterfind(".//*[@class='waveform']")
+    ]
+    assert "".join(bars).count("M") == 100
 
 
 def test_decoding_audio(folder, pathsum_command):

@@ -2,9 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,24 +42,6 @@ def model_folder(name: str) -> Path:
         return Path(hub.snapshot_download(name, allow_patterns="*.json", ignore_patterns="*/*"))
 
 
-class Window(NamedTuple):
-    """In frames."""
-
-    start: int
-    keep_from: int
-    keep_to: int | None
-    """None for the last, which runs to the end of the audio."""
-
-
-def windows(frames: int, size: int, context: int) -> Iterator[Window]:
-    """The kept parts follow one another. The last window starts early, so as to be as long."""
-    start = done = 0
-    while start + size < frames:
-        yield Window(start, done, done := start + size - context)
-        start = done - context
-    yield Window(max(frames - size, 0), done, None)
-
-
 class AcousticModel:
     def __init__(self, name: str, device: str, threads: int | None) -> None:
         self._torch, transformers = import_extra("torch"), import_extra("transformers")
@@ -80,8 +61,8 @@ class AcousticModel:
             self._model = model.float().to(device).eval()
             self.rate = int(self._features.sampling_rate)
             self._shortest = round(_SHORTEST_SECONDS * self.rate)
-            self._hop = self._measure_hop()
-        self.frame_seconds = self._hop / self.rate
+            self.hop = self._measure_hop()
+        self.frame_seconds = self.hop / self.rate
 
     def _measure_hop(self) -> int:
         """The samples in a frame, which each architecture's settings express differently."""
@@ -99,23 +80,28 @@ class AcousticModel:
         with self._torch.inference_mode():
             return np.asarray(self._model(**inputs.to(self._model.device)).logits[0].cpu())
 
-    def logits(
-        self, samples: NDArray[np.float32], progress: Callable[[float], None]
-    ) -> NDArray[np.float32]:
-        """[time, classes]. Windows start on whole frames, so times do not drift."""
-        hop = self._hop
-        frames = len(samples) // hop
-        if len(samples) < self._shortest:
-            return self._run(np.pad(samples, (0, self._shortest - len(samples))))[:frames]
+    def logits(self, blocks: Iterable[NDArray[np.float32]]) -> NDArray[np.float32]:
+        """[time, classes], from consecutive blocks of audio, of which under a minute is held.
+
+        Windows start on whole frames, so times do not drift.
+        """
+        hop = self.hop
         size, context = (
             round(each / self.frame_seconds) for each in (_WINDOW_SECONDS, _CONTEXT_SECONDS)
         )
+        held = np.empty(0, np.float32)
+        held_from = start = done = 0  # in frames; `start` is the next window's
         parts = []
-        for start, keep_from, keep_to in windows(frames, size, context):
-            progress(keep_from / frames)
-            if keep_to is None:
-                parts.append(self._run(samples[start * hop :])[keep_from - start :])
-            else:
-                found = self._run(samples[start * hop : (start + size) * hop])
-                parts.append(found[keep_from - start : keep_to - start])
+        for block in blocks:
+            held = np.concatenate([held, block])
+            while held_from + len(held) // hop > start + size:
+                held, held_from = held[(start - held_from) * hop :], start
+                parts.append(self._run(held[: size * hop])[done - start : size - context])
+                done = start + size - context
+                start = done - context
+        frames = held_from + len(held) // hop
+        if len(held) < self._shortest:
+            return self._run(np.pad(held, (0, self._shortest - len(held))))[:frames]
+        start = max(frames - size, 0)  # the last window starts early, so as to be as long
+        parts.append(self._run(held[(start - held_from) * hop :])[done - start :])
         return np.concatenate(parts)

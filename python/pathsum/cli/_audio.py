@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -70,17 +70,47 @@ def sound_in(file: IO[bytes], name: str | Path) -> Iterator[Any]:
         ) from None
 
 
-def read_audio(file: IO[bytes], name: str | Path, rate: int) -> NDArray[np.float32]:
-    """The mean of the channels. It is converted in blocks, so only the result is held whole."""
+def audio_blocks(
+    file: IO[bytes], name: str | Path, rate: int, progress: Callable[[float], None]
+) -> Generator[NDArray[np.float32], None, None]:
+    """The mean of the channels, a few seconds at a time. `progress` gets the share that is read."""
     with sound_in(file, name) as sound:
         resampler = None
         if sound.samplerate != rate:
             resampler = import_extra("soxr").ResampleStream(sound.samplerate, rate, 1)
-        blocks, is_last = [], False
+        done, is_last = 0, False
         while not is_last:
+            progress(min(done / max(sound.frames, 1), 1))
             block = sound.read(_BLOCK_FRAMES, "float32", always_2d=True).mean(axis=1)
             if not np.isfinite(block).all():
                 raise ValueError("the audio has samples that are NaN or infinite")
-            is_last = not len(block)
-            blocks.append(resampler.resample_chunk(block, is_last) if resampler else block)
-    return np.concatenate(blocks)
+            done, is_last = done + len(block), not len(block)
+            yield resampler.resample_chunk(block, is_last) if resampler else block
+
+
+class Waveform:
+    """What is kept of audio that has gone through a model: its length and outline."""
+
+    def __init__(self, rate: int, hop: int) -> None:
+        self._rate, self._hop = rate, hop
+        self._samples = 0
+        self._peaks: list[NDArray[np.float32]] = []
+
+    def traced(self, blocks: Iterable[NDArray[np.float32]]) -> Iterator[NDArray[np.float32]]:
+        """The same blocks."""
+        rest = np.empty(0, np.float32)
+        for block in blocks:
+            self._samples += len(block)
+            rest = np.concatenate([rest, np.abs(block)])
+            whole, rest = np.split(rest, [len(rest) - len(rest) % self._hop])
+            self._peaks.append(whole.reshape(-1, self._hop).max(axis=1))
+            yield block
+
+    @property
+    def seconds(self) -> float:
+        return self._samples / self._rate
+
+    @property
+    def peaks(self) -> NDArray[np.float32]:
+        """Each frame's largest amplitude."""
+        return np.concatenate(self._peaks)

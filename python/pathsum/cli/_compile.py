@@ -24,7 +24,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace, console: Console) -> None:
-    sources = flags.tokens, flags.lexicon, flags.lm, flags.graph, flags.words
+    sources = flags.tokens, flags.model, flags.lexicon, flags.lm, flags.graph, flags.words
     refuse_overwriting(flags.output, sources)
     if flags.static is None:
         refuse_flags(flags, ("write_labels",), "needs --static")

@@ -23,9 +23,8 @@ _FLAG_WORDS = {
     r"\bgive (blank|format|tokens|words)\b": r"give --\1",
     r"\btopology=.ctc.": "--topology ctc",
     r"(?<![\w/.-])(memory_limit|max_arcs|max_active|lattice_beam|lm_weight|lm_unit|word_score|"
-    r"unknown_score|unknown_letter_score|input_symbols|output_symbols)(?![\w/.-]\w)": (
-        lambda found: "--" + found[1].replace("_", "-")
-    ),
+    r"unknown_score|unknown_letter_score|input_symbols|output_symbols|wildcard_score)"
+    r"(?![\w/.-]\w)": (lambda found: "--" + found[1].replace("_", "-")),
     r"; (read it with \w+\.read|Fsa.read reads .*)$": "",
 }
 """The library's messages name Python's keywords."""
@@ -41,12 +40,16 @@ def _worded(problem: object) -> str:
     if isinstance(problem, MemoryError):
         return "there is not enough memory"
     text = str(problem)
-    operation = re.match(r"((?:Decoder|Fsa|Lexicon|NgramLm|Symbols|Tokens|build_)[\w.]*): ", text)
+    operation = re.match(
+        r"((?:Aligner|Decoder|Fsa|Lexicon|NgramLm|Symbols|Tokens|build_)[\w.]*): ", text
+    )
     if operation is None:
         return text
     text = text[operation.end() :]
     for pattern, flag in _FLAG_WORDS.items():
         text = re.sub(pattern, flag, text)  # type: ignore[call-overload]
+    if operation[1] == "Aligner.align":  # which is given one utterance at a time
+        return re.sub(r"\butterance 0\b", "the utterance", text)
     return text.replace("--labels", "--write-labels") if operation[1] == "Fsa.write" else text
 
 

@@ -4,10 +4,11 @@ import re
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from .. import Decoder, Hypothesis, Tokens
-from ._acoustic_model import AcousticModel, model_folder
+from ._acoustic_model import model_folder
 from ._console import FAULTS, Console, UsageError, counted, some_of
 from ._decoder_flags import add_decoder_flags, given_decoder
 from ._error_rate import Errors, total_errors
@@ -15,9 +16,16 @@ from ._flags import positive_integer, refuse_flags
 from ._output_file import content_suffix, refuse_overwriting, text_output
 from ._result_formats import FORMAT_OF_SUFFIX, FORMATS, result_lines
 from ._text import lines_of
-from ._transcripts import read_transcripts
+from ._transcripts import files_of_transcripts, read_transcripts
 from ._tuning import Weights, tuned
-from ._utterances import Utterance, UtteranceReader, add_input_flags, input_files
+from ._utterances import (
+    Utterance,
+    UtteranceReader,
+    add_input_flags,
+    given_model,
+    input_files,
+    with_pointed_files,
+)
 
 _BATCH_UTTERANCES = 32
 _BATCH_SCORES = 1 << 24
@@ -31,7 +39,6 @@ Decoded = tuple[Utterance, list[Hypothesis]]
 def add_flags(parser: ArgumentParser) -> None:
     add_input_flags(parser)
     add_decoder_flags(parser, "a Hugging Face CTC model's name or folder, for audio")
-    parser.add_argument("--threads", type=positive_integer, metavar="N", help="default: every core")
     hotwords = parser.add_argument_group(
         "hotwords", 'Each may end with its boost, as in "New York :8".'
     )
@@ -67,13 +74,15 @@ def run(flags: Namespace, console: Console) -> None:
     form = flags.format or FORMAT_OF_SUFFIX.get(content_suffix(flags.output or ""), "text")
     _check_flags(flags, form)
     files = input_files(flags, console)
-    named = "decoder", "tokens", "lexicon", "lm", "graph", "words", "hotwords", "references"
-    refuse_overwriting(flags.output, [*files, *(getattr(flags, name) for name in named)])
+    named = "decoder", "tokens", "model", "lexicon", "lm", "graph", "words", "hotwords"
+    sources = (getattr(flags, name) for name in named)
+    truths = [] if flags.references is None else files_of_transcripts(flags.references)
+    refuse_overwriting(flags.output, chain(with_pointed_files(files), sources, truths))
     references = None if flags.references is None else read_transcripts(flags.references)
     options = {"hotwords": _hotwords(flags), "threads": flags.threads}
 
     with text_output(flags.output) as output:
-        decoder, model = given_decoder(flags), _model(flags)
+        decoder, model = given_decoder(flags), given_model(flags)
         if model is not None and flags.decoder is not None:
             _compare_tokens(decoder, flags, console)
         if form != "text" and decoder.tokens is None:
@@ -118,12 +127,6 @@ def _check_flags(flags: Namespace, form: str) -> None:
             )
     if flags.references is None:
         refuse_flags(flags, ["tune"], "needs --references")
-
-
-def _model(flags: Namespace) -> AcousticModel | None:
-    if flags.model is None:
-        return None
-    return AcousticModel(flags.model, flags.device or "cpu", flags.threads)
 
 
 def _compare_tokens(decoder: Decoder, flags: Namespace, console: Console) -> None:

@@ -1,6 +1,7 @@
 """Flags that several subcommands share, each beside the code that acts on it."""
 
 import argparse
+import contextlib
 import math
 import re
 from argparse import ArgumentParser, Namespace
@@ -35,6 +36,13 @@ def positive_number(text: str) -> float:
     if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text) or not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
     return float(text)
+
+
+def probability(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
 
 
 def _byte_count(text: str) -> float:

@@ -9,12 +9,13 @@ import warnings
 from collections.abc import Sequence
 
 from .. import PathsumWarning, __version__
-from . import _compile, _convert, _decode, _draw, _info
+from . import _align, _compile, _convert, _decode, _draw, _info
 from ._console import FAULTS, Console, UsageError
 
 _COMMANDS = {
     "compile": _compile,
     "decode": _decode,
+    "align": _align,
     "info": _info,
     "convert": _convert,
     "draw": _draw,
@@ -27,7 +28,7 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.ArgumentParser, argparse.
     # An abbreviation would stop working when a later release added a flag that starts alike.
     parser = argparse.ArgumentParser(
         "pathsum",
-        description="Decodes CTC models' scores, and handles their files.",
+        description="Decodes and aligns CTC models' scores, and handles their files.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"pathsum {__version__}")

@@ -19,12 +19,38 @@ def content_suffix(path: str | Path) -> str:
     return Path(str(path).lower().removesuffix(".gz")).suffix
 
 
-def refuse_overwriting(output: str | None, inputs: Iterable[str | Path | None]) -> None:
-    if output is None or not os.path.isfile(output):
-        return
-    for path in inputs:
-        if path is not None and os.path.isfile(path) and os.path.samefile(path, output):
+class FileSet:
+    """Existing files, each known under any of its names."""
+
+    def __init__(self, paths: Iterable[str | Path | None]) -> None:
+        self._identities: set[tuple[int, int] | None] = set()
+        for path in filter(None, paths):
+            self.add(path)
+
+    def add(self, path: str | Path) -> None:
+        """A folder, such as a model's, stands for the files in it, and "-" for standard input."""
+        with contextlib.suppress(OSError):
+            files = Path(path).iterdir() if os.path.isdir(path) else [path]
+            self._identities.update(_identity("/dev/stdin" if f == "-" else f) for f in files)
+
+    def __contains__(self, path: str | Path) -> bool:
+        return (identity := _identity(path)) is not None and identity in self._identities
+
+    def refuse_as_output(self, output: str) -> None:
+        if output in self:
             raise UsageError(f"{output} is an input too; write to another file")
+
+
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    if not os.path.isfile(path):
+        return None
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def refuse_overwriting(output: str | None, inputs: Iterable[str | Path | None]) -> None:
+    if output is not None and os.path.isfile(output):
+        FileSet(inputs).refuse_as_output(output)
 
 
 @contextlib.contextmanager

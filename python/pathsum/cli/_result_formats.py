@@ -3,13 +3,22 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
-from .. import Hypothesis
+from .. import Hypothesis, WordSpan
 from ._utterances import Utterance, as_id
 
 FORMATS = ("text", "jsonl", "ctm")
 FORMAT_OF_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".ctm": "ctm"}
+
+
+class Span(Protocol):
+    @property
+    def start(self) -> int: ...
+    @property
+    def end(self) -> int: ...
+    @property
+    def confidence(self) -> float: ...
 
 
 def result_lines(
@@ -28,41 +37,42 @@ def result_lines(
             yield _json_line(utterance, rank, hypothesis, frame_seconds)
         else:
             assert frame_seconds is not None
-            for word in hypothesis.words:
-                start, duration = (
-                    word.start * frame_seconds,
-                    (word.end - word.start) * frame_seconds,
-                )
-                yield f"{id} 1 {start:.3f} {duration:.3f} {as_id(word.word)} {word.confidence:.3f}"
+            yield from (ctm_line(id, word, frame_seconds) for word in hypothesis.words)
 
 
-def _number(value: float) -> float | None:
+def ctm_line(id: str, word: WordSpan, frame_seconds: float) -> str:
+    start, duration = word.start * frame_seconds, (word.end - word.start) * frame_seconds
+    return f"{id} 1 {start:.3f} {duration:.3f} {as_id(word.word)} {word.confidence:.3f}"
+
+
+def json_number(value: float) -> float | None:
     """JSON has no infinity."""
     return round(value, 6) if math.isfinite(value) else None
+
+
+def json_span(span: Span, frame_seconds: float | None) -> dict[str, Any]:
+    fields: dict[str, Any] = {"start_frame": span.start, "end_frame": span.end}
+    if frame_seconds is not None:
+        fields["start"] = json_number(span.start * frame_seconds)
+        fields["end"] = json_number(span.end * frame_seconds)
+    return fields | {"confidence": json_number(span.confidence)}
 
 
 def _json_line(
     utterance: Utterance, rank: int, hypothesis: Hypothesis, frame_seconds: float | None
 ) -> str:
-    words = []
-    for word in hypothesis.words:
-        span: dict[str, Any] = {"word": word.word, "start_frame": word.start, "end_frame": word.end}
-        if frame_seconds is not None:
-            span |= {
-                "start": _number(word.start * frame_seconds),
-                "end": _number(word.end * frame_seconds),
-            }
-        words.append(span | {"confidence": _number(word.confidence)})
     record = {
         "id": utterance.id,
         "file": utterance.path,
         "rank": rank,
         "text": hypothesis.text,
-        "score": _number(hypothesis.score),
-        "acoustic_score": _number(hypothesis.acoustic_score),
-        "lm_score": _number(hypothesis.lm_score),
+        "score": json_number(hypothesis.score),
+        "acoustic_score": json_number(hypothesis.acoustic_score),
+        "lm_score": json_number(hypothesis.lm_score),
         "complete": hypothesis.complete,
         "beam_tightened": hypothesis.beam_tightened,
-        "words": words,
+        "words": [
+            {"word": each.word} | json_span(each, frame_seconds) for each in hypothesis.words
+        ],
     }
     return json.dumps(record, ensure_ascii=False)

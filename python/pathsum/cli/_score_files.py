@@ -69,7 +69,7 @@ def stored_utterances(file: IO[bytes]) -> Iterator[Stored]:
         raise ValueError("this is a PyTorch file; save its scores with numpy.save")
     form = form_of(head)
     if form is Form.NPY:
-        yield from _split(None, _npy(file))
+        yield from _split(None, read_npy(file))
     elif form is Form.NPZ:
         archive = zipfile.ZipFile(file)
         members = [member for member in archive.infolist() if not member.is_dir()]
@@ -91,7 +91,7 @@ def stored_utterances(file: IO[bytes]) -> Iterator[Stored]:
         yield from _split(None, read_table(numbered_lines(file)))
 
 
-def _npy(file: IO[bytes]) -> NDArray[Any]:
+def read_npy(file: IO[bytes]) -> NDArray[Any]:
     try:
         return np.lib.format.read_array(file, allow_pickle=False)
     except (
@@ -113,7 +113,7 @@ def _npy(file: IO[bytes]) -> NDArray[Any]:
 def _npz_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
     try:
         with archive.open(member) as file:
-            return _npy(file)
+            return read_npy(file)
     except (*UNPACKING_FAULTS, RuntimeError) as error:
         raise ValueError(f"the array cannot be unzipped: {error}") from None
 

@@ -73,6 +73,21 @@ def _counts_up(numbers: NDArray[np.float64]) -> bool:
     return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
+def read_vector(lines: list[tuple[int, str]]) -> NDArray[np.float64]:
+    """One row or one column, with any header, and any brackets of JSON or Kaldi."""
+    lines = [(number, bare) for number, line in lines if (bare := line.strip("[],; \t"))]
+    numeric = [
+        index for index, (_, line) in enumerate(lines) if _number(line.strip('"')) is not None
+    ]
+    if len(numeric) < 2:
+        return read_table(lines).squeeze()
+    column: list[NDArray[np.float64]] = []
+    for number, line in lines[numeric[0] :]:
+        if not re.match(_COMMENT, line):
+            append_row(column, number, [line.strip('"')])
+    return np.concatenate(column)
+
+
 def read_table(lines: Iterable[tuple[int, str]]) -> NDArray[np.float64]:
     """It skips comments, a title, a header, and the row numbers that pandas and R write."""
     rows: list[NDArray[np.float64]] = []

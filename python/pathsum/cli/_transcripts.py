@@ -1,37 +1,85 @@
 """What was truly said or written, by utterance."""
 
+import contextlib
 import csv
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from ._text import lines_of
-from ._utterances import as_id
+from ._utterances import as_id, file_stem
 
 Lines = list[tuple[int, str]]
-Entries = Iterator[tuple[int, str, str]]
-"""Each one's line, id and text."""
 
+SUFFIXES = (".txt", ".lab")
+"""Of a file that holds one utterance's text, in order of preference."""
+PATH_COLUMNS = ("path", "file", "file_name", "audio_filepath", "audio_path", "wav_filename")
 _ID_COLUMNS = ("id", "utt_id", "key")
-_PATH_COLUMNS = ("path", "file", "file_name", "audio_filepath")
 _TEXT_COLUMNS = ("text", "transcript", "transcription", "sentence")
 
 
+class Entry(NamedTuple):
+    """A row of a file that has many utterances' texts."""
+
+    line: int
+    text: str
+    id: str | None
+    path: str | None = None
+    """It has this, or an id, or both."""
+    offset: object = None
+    """Where in that file the utterance starts, in NeMo's manifests."""
+
+    @property
+    def name(self) -> str:
+        return as_id((file_stem(self.path or "") if self.id is None else self.id).strip())
+
+
+Entries = Iterator[Entry | ValueError]
+"""A fault stands in for a row that it spoils, if those after it can still be read."""
+
+
 def read_transcripts(path: str) -> dict[str, str]:
-    """From a file, or a folder with an ID.txt for each utterance."""
+    """From a file, or a folder with an ID.txt or ID.lab for each utterance."""
     if Path(path).is_dir():
-        return {
-            as_id(file.stem): _whole_text(file) for file in sorted(Path(path).rglob("[!.]*.txt"))
-        }
+        return {id: _whole_text(only_file(files)) for id, files in files_by_id(path).items()}
     texts: dict[str, str] = {}
-    with lines_of(path) as lines:
-        for number, id, text in _entries(lines):
-            if texts.setdefault(as_id(id.strip()), text) != text:
-                raise ValueError(f"line {number} gives {id} a second text")
-        if not texts:
-            raise ValueError("it has no texts")
+    for entry in read_entries(path):
+        if isinstance(entry, ValueError):
+            raise ValueError(f"{path}: {entry}")
+        if texts.setdefault(entry.name, entry.text) != entry.text:
+            raise ValueError(f"{path}: line {entry.line} gives {entry.name} a second text")
     return texts
+
+
+def read_entries(path: str) -> list[Entry | ValueError]:
+    with lines_of(path) as lines:
+        if entries := list(_entries(lines)):
+            return entries
+        raise ValueError("it has no texts")
+
+
+def files_of_transcripts(path: str) -> list[Path]:
+    if not Path(path).is_dir():
+        return [Path(path)]
+    return [file for file in sorted(Path(path).rglob("[!.]*")) if file.suffix.lower() in SUFFIXES]
+
+
+def files_by_id(folder: str) -> dict[str, list[Path]]:
+    files: dict[str, list[Path]] = {}
+    for file in files_of_transcripts(folder):
+        files.setdefault(as_id(file.stem), []).append(file)
+    return files
+
+
+def only_file(files: list[Path]) -> Path:
+    """Of those that are named for one utterance."""
+    best = min(files, key=lambda file: SUFFIXES.index(file.suffix.lower()))
+    for other in files:
+        if other.parent != best.parent:
+            raise ValueError(f"{best} and {other} are transcripts with the same name")
+    return best
 
 
 def _whole_text(path: Path) -> str:
@@ -45,26 +93,26 @@ def _entries(lines: Lines) -> Entries:
     for start, (_, line) in enumerate(lines[:10]):  # a title may come before the header
         for delimiter in "\t,;":
             names = [name.strip(' "').lower() for name in line.split(delimiter)]
-            if _columns(names) is not None:
+            if _is_header(names):
                 return _table(names, lines[start + 1 :], delimiter)
     if all(re.search(r"\(\S+\)\s*$", line) for _, line in lines):
         return _sclite_lines(lines)
     return _kaldi_lines(lines)
 
 
-def _columns(names: list[str]) -> tuple[str, str] | None:
-    """Those of the id, or of a path that stands for it, and of the text."""
-    id = next((name for name in (*_ID_COLUMNS, *_PATH_COLUMNS) if name in names), None)
-    text = next((name for name in _TEXT_COLUMNS if name in names), None)
-    return None if id is None or text is None else (id, text)
+def _is_header(names: list[str]) -> bool:
+    return all(set(names) & set(kind) for kind in (_ID_COLUMNS + PATH_COLUMNS, _TEXT_COLUMNS))
 
 
-def _entry(number: int, record: dict[str, object]) -> tuple[int, str, str]:
-    columns = _columns(list(record))
-    if columns is None or not isinstance(text := record[columns[1]], str):
-        raise ValueError(f"line {number} needs an id and a text")
-    id = str(record[columns[0]])
-    return number, Path(id).stem if columns[0] in _PATH_COLUMNS else id, text
+def _entry(number: int, record: dict[str, object]) -> Entry | ValueError:
+    id, path, text = (
+        next((record[name] for name in names if name in record), None)
+        for names in (_ID_COLUMNS, PATH_COLUMNS, _TEXT_COLUMNS)
+    )
+    id, path = (None if each is None else str(each).strip() or None for each in (id, path))
+    if not (id or path) or not isinstance(text, str):
+        return ValueError(f"line {number} needs a text, and an id or a file")
+    return Entry(number, text, id, path, record.get("offset"))
 
 
 def _json_records(lines: Lines) -> Entries:
@@ -74,21 +122,31 @@ def _json_records(lines: Lines) -> Entries:
         try:
             records = list(map(dict, json.loads(text) if is_list else [json.loads(text)]))
         except (TypeError, ValueError, RecursionError) as error:
-            raise ValueError(f"line {number} does not start valid JSON: {error}") from None
-        yield from (_entry(number, record) for record in records)
+            yield ValueError(f"line {number} does not start valid JSON: {error}")
+        else:
+            yield from (_entry(number, record) for record in records)
 
 
-def _rows(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    if delimiter == "\t":  # most such files leave quotation marks bare, so a row is a line
-        for number, line in lines:
-            yield (
-                number,
-                [
-                    re.sub(r'^"(.*)"$', r"\1", field).replace('""', '"')
-                    for field in line.split("\t")
-                ],
-            )
-        return
+def _unquoted(field: str) -> str:
+    """Only if a CSV writer could have quoted it so; other quotation marks are the text's own."""
+    is_quoted = len(field) > 1 and field[0] == field[-1] == '"'
+    if is_quoted and '"' not in field[1:-1].replace('""', ""):
+        return field[1:-1].replace('""', '"')
+    return field
+
+
+def _tsv_rows(lines: Lines, width: int) -> list[tuple[int, list[str]]]:
+    """Most leave quotation marks bare, so a row is a line, unless only quoting makes rows whole."""
+    rows = [(number, list(map(_unquoted, line.split("\t")))) for number, line in lines]
+    if any(len(fields) != width for _, fields in rows):
+        with contextlib.suppress(ValueError):
+            quoted = list(_csv_rows(lines, "\t"))
+            if all(len(fields) == width for _, fields in quoted):
+                return quoted
+    return rows
+
+
+def _csv_rows(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     texts = (f"{line}\n" for _, line in lines)
     rows = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -98,23 +156,24 @@ def _rows(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _table(names: list[str], lines: Lines, delimiter: str) -> Entries:
-    for number, fields in _rows(lines, delimiter):
+    rows = _tsv_rows(lines, len(names)) if delimiter == "\t" else _csv_rows(lines, delimiter)
+    for number, fields in rows:
         if any(fields[len(names) :]):
-            raise ValueError(
+            yield ValueError(
                 f"line {number} has {len(fields)} fields, but the header has {len(names)}; put "
                 f"quotes around a text with {delimiter!r} in it"
             )
-        if any(fields):
+        elif any(fields):
             yield _entry(number, dict(zip(names, fields, strict=False)))
 
 
 def _sclite_lines(lines: Lines) -> Entries:
     for number, line in lines:
         text, _, id = line.rstrip().removesuffix(")").rpartition("(")
-        yield number, id, text
+        yield Entry(number, text, id)
 
 
 def _kaldi_lines(lines: Lines) -> Entries:
     for number, line in lines:
         id, *text = line.split(maxsplit=1)
-        yield number, id, "".join(text)
+        yield Entry(number, "".join(text), id)

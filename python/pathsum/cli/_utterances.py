@@ -1,11 +1,12 @@
 """From the files on the command line to named log-probabilities."""
 
+import contextlib
 import os
 import re
 import time
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -14,10 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import Tokens
+from .._files import first_bytes
 from . import _audio, _kaldi, _score_files
 from ._acoustic_model import AcousticModel
-from ._console import Console, counted
-from ._flags import positive_number
+from ._console import FAULTS, Console, counted
+from ._flags import positive_integer, positive_number
 from ._output_file import content_suffix
 from ._score_files import Form, Stored, form_of, stored_utterances
 from ._score_kinds import KINDS, Matrix, checked, kind_of, log_probabilities
@@ -31,16 +33,29 @@ class Utterance(NamedTuple):
     place: str
     """For messages."""
     log_probs: Matrix
+    waveform: _audio.Waveform | None
+
+
+class Pending(NamedTuple):
+    """An utterance that has not yet gone through the model. Load it before asking for the next."""
+
+    id: str
+    path: str
+    place: str
+    load: Callable[[], Utterance]
 
 
 class _ModelLogits(np.ndarray[Any, Any]):
     """Marks scores whose kind is known, whatever --scores says of the files."""
 
+    waveform: _audio.Waveform | None = None
+    """A slice has none."""
 
-def add_input_flags(parser: ArgumentParser) -> None:
+
+def add_input_flags(parser: ArgumentParser, *, required: bool = True) -> None:
     parser.add_argument(
         "inputs",
-        nargs="+",
+        nargs="+" if required else "*",
         metavar="INPUT",
         help="scores (.npy, .npz, CSV, JSON, Kaldi's .ark or .scp), audio, a folder of either, or "
         "- for standard input",
@@ -58,6 +73,13 @@ def add_input_flags(parser: ArgumentParser) -> None:
         help="the time from one frame to the next, such as 0.02 (default: the model's)",
     )
     group.add_argument("--device", help="where PyTorch runs the model, such as cuda (default: cpu)")
+    parser.add_argument("--threads", type=positive_integer, metavar="N", help="default: every core")
+
+
+def given_model(flags: Namespace) -> AcousticModel | None:
+    if flags.model is None:
+        return None
+    return AcousticModel(flags.model, flags.device or "cpu", flags.threads)
 
 
 def as_id(name: str) -> str:
@@ -87,15 +109,37 @@ def input_files(flags: Namespace, console: Console) -> list[str]:
     return files
 
 
-def _file_ids(files: list[str]) -> dict[str, str]:
+def file_stem(path: str) -> str:
+    return Path(re.sub(r"(?i)\.gz$", "", path)).stem
+
+
+def file_ids(files: list[str]) -> dict[str, str]:
     """Each file's name without its suffix or, where those clash, its path."""
-    stems = {path: Path(re.sub(r"(?i)\.gz$", "", path)).stem for path in files}
+    stems = {path: file_stem(path) for path in files}
     uses = Counter(stems.values())
     return {path: stem if uses[stem] == 1 else path for path, stem in stems.items()}
 
 
 def is_script(path: str | Path, head: bytes) -> bool:
     return content_suffix(path) == ".scp" or form_of(head) is Form.KALDI_SCRIPT
+
+
+def _script_entries(file: IO[bytes]) -> Iterator[tuple[str, str]]:
+    """Each line's key and location."""
+    for _, line in numbered_lines(file):
+        key, *location = line.strip().split(maxsplit=1)
+        yield key, "".join(location)
+
+
+def with_pointed_files(files: list[str]) -> Iterator[str | Path]:
+    """The files, and those that Kaldi's scripts among them point to. Faults are left for later."""
+    for path in files:
+        yield path
+        if (head := first_bytes(path, 4096)) and is_script(path, head):
+            with contextlib.suppress(*FAULTS), opened(path) as file:
+                for _, location in _script_entries(file):
+                    with contextlib.suppress(*FAULTS):
+                        yield _kaldi.parse_location(location, Path(path)).path
 
 
 class UtteranceReader:
@@ -117,27 +161,50 @@ class UtteranceReader:
         self._status = ""
 
     def read(self, files: list[str]) -> Iterator[Utterance]:
-        names, started = _file_ids(files), time.monotonic()
-        for done, path in enumerate(files):
-            with self._console.going_on_after_faults(path), opened(path) as file:
-                for stored in self._stored(path, file):
-                    seconds = (time.monotonic() - started) * (len(files) - done) / max(done, 1)
-                    self._status = f"File {done + 1:,} of {len(files):,}: "
-                    self._status += f"{counted(len(self._ids), 'utterance')} done"
-                    self._status += f", about {seconds:,.0f} s to go" if done else ""
-                    self._console.progress(self._status)
-                    yield from self._utterance(path, names[path], stored)
+        for pending in self.pending(files):
+            with self._console.going_on_after_faults(pending.place):
+                yield pending.load()
 
-    def _utterance(self, path: str, file_id: str, stored: Stored) -> Iterator[Utterance]:
-        id = file_id if stored.key is None else stored.key
-        id = as_id(id if stored.position is None else f"{id}-{stored.position}")
-        place = path if stored.key is None and stored.position is None else f"{path}: {id}"
-        with self._console.going_on_after_faults(place):
-            log_probs = self._log_probs(stored.load(), place)
-            if id in self._ids:
-                self._console.warn(f"{place}: an earlier utterance is named {id} too")
-            self._ids.add(id)
-            yield Utterance(id, path, place, log_probs)
+    def pending(self, files: list[str]) -> Iterator[Pending]:
+        names = file_ids(files)
+        for path, show_progress in zip(files, self._progress(len(files)), strict=True):
+            with self._console.going_on_after_faults(path), opened(path) as file:
+                for key, position, load in self._stored(path, file):
+                    show_progress()
+                    id = names[path] if key is None else key
+                    id = as_id(id if position is None else f"{id}-{position}")
+                    place = path if key is None and position is None else f"{path}: {id}"
+                    yield Pending(id, path, place, partial(self._utterance, id, path, place, load))
+
+    def listed(self, files: Sequence[tuple[str, str]]) -> Iterator[Pending]:
+        """Each pair is an id, and the file that holds that utterance alone."""
+        for (id, path), show_progress in zip(files, self._progress(len(files)), strict=True):
+            show_progress()
+            load = partial(self._only_matrix, path, "a manifest needs a file for each")
+            yield Pending(id, path, path, partial(self._utterance, id, path, path, load))
+
+    def _progress(self, files: int) -> Iterator[Callable[[], None]]:
+        """For each file, a function that says how far the reading has come."""
+        started = time.monotonic()
+
+        def show(done: int) -> None:
+            seconds = (time.monotonic() - started) * (files - done) / max(done, 1)
+            self._status = f"File {done + 1:,} of {files:,}: "
+            self._status += f"{counted(len(self._ids), 'utterance')} done"
+            self._status += f", about {seconds:,.0f} s to go" if done else ""
+            self._console.progress(self._status)
+
+        return (partial(show, done) for done in range(files))
+
+    def _utterance(
+        self, id: str, path: str, place: str, load: Callable[[], NDArray[Any]]
+    ) -> Utterance:
+        scores = load()
+        log_probs = self._log_probs(scores, place)
+        if id in self._ids:
+            self._console.warn(f"{place}: an earlier utterance is named {id} too")
+        self._ids.add(id)
+        return Utterance(id, path, place, log_probs, getattr(scores, "waveform", None))
 
     def _stored(
         self, path: str | Path, file: IO[bytes], *, follow: bool = True
@@ -148,37 +215,44 @@ class UtteranceReader:
         if _audio.is_audio(head):
             yield Stored(None, None, partial(self._model_scores, path, file))
         elif follow and is_script(path, head):
-            for _, line in numbered_lines(file):
-                key, location = [*line.strip().split(maxsplit=1), ""][:2]
+            for key, location in _script_entries(file):
                 yield Stored(key, None, partial(self._pointed_at, location, Path(path)))
         elif content_suffix(path) in _audio.SUFFIXES:
             raise ValueError("it is named as audio, but does not start as any known audio does")
         else:
             yield from stored_utterances(file)
 
+    def _only_matrix(self, path: str | Path, remedy: str) -> NDArray[Any]:
+        with opened(path) as file:
+            matrices = [stored.load() for stored in self._stored(path, file, follow=False)]
+        if len(matrices) != 1:
+            raise ValueError(f"{path} has {len(matrices)} matrices; {remedy}")
+        return matrices[0]
+
     def _pointed_at(self, text: str, script: Path) -> NDArray[Any]:
         path, offset, part = _kaldi.parse_location(text, script)
-        with opened(path) as file:
-            if offset is not None:
+        if offset is None:
+            matrix = self._only_matrix(path, "give path:offset")
+        else:
+            with opened(path) as file:
                 matrix = _kaldi.matrix_at(file, offset)
-            else:
-                matrices = [stored.load() for stored in self._stored(path, file, follow=False)]
-                if len(matrices) != 1:
-                    raise ValueError(f"{path} has {len(matrices)} matrices; give path:offset")
-                [matrix] = matrices
         for axis, size in zip(part, matrix.shape, strict=False):
             if not axis.start < (axis.stop or size) <= size:
                 raise ValueError(f"{text} is not within a matrix of shape {list(matrix.shape)}")
-        return matrix[part]
+        return matrix[part] if part else matrix
 
     def _model_scores(self, path: str | Path, file: IO[bytes]) -> NDArray[Any]:
         if self._model is None:
             raise ValueError("this is audio, which needs --model")
-        samples = _audio.read_audio(file, path, self._model.rate)
-        logits = self._model.logits(
-            samples, lambda done: self._console.progress(f"{self._status}; {done:.0%} of this one")
-        )
-        return logits.view(_ModelLogits)
+
+        def show(done: float) -> None:
+            self._console.progress(f"{self._status}; {done:.0%} of this one")
+
+        waveform = _audio.Waveform(self._model.rate, self._model.hop)
+        with contextlib.closing(_audio.audio_blocks(file, path, self._model.rate, show)) as blocks:
+            logits = self._model.logits(waveform.traced(blocks)).view(_ModelLogits)
+        logits.waveform = waveform
+        return logits
 
     def _log_probs(self, scores: NDArray[Any], place: str) -> Matrix:
         if self._tokens is not None and scores.shape != (0, 0):
