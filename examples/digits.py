@@ -3,9 +3,11 @@
 Lines are made from scikit-learn's bundled digits (Alpaydin and Kaynak's set, from the UCI Machine
 Learning Repository). The model is told which digits a line holds, but not where they are. It
 then reads smudged lines of four-digit codes, with a lexicon of the codes and a bigram of them.
+Last, a copy is trained further with label priors, which teach it how wide a digit is.
 """
 
 import argparse
+import copy
 import itertools
 import os
 import statistics
@@ -26,9 +28,10 @@ import pathsum.torch
 BLANK = 10  # so that each digit is its own id
 CLASSES = 11
 TOKENS = pathsum.Tokens([*map(str, range(10)), "<blk>"], blank=BLANK)
-HEIGHT = 8
+HEIGHT = 8  # and a digit's width
 MOST_DIGITS = 16
 WIDEST_GAP = 3
+STEPS_BETWEEN_PRIORS = 10
 
 
 class Lines(NamedTuple):
@@ -36,6 +39,7 @@ class Lines(NamedTuple):
     digits: Tensor  # [batch, MOST_DIGITS], padded
     widths: Tensor
     digit_counts: Tensor
+    lefts: Tensor  # where each digit's image starts, which no loss is told
 
 
 def random_lines(
@@ -56,15 +60,14 @@ def write_lines(
     """Strings the chosen images together, with uneven gaps and ink."""
     count = len(chosen)
     pages = np.zeros((count, HEIGHT, MOST_DIGITS * (HEIGHT + WIDEST_GAP)), np.float32)
-    widths = np.zeros(count, int)
+    widths, lefts = np.zeros(count, int), np.zeros_like(chosen)
     for line in range(count):
-        for digit in chosen[line, : digit_counts[line]]:
-            left = widths[line] + random.integers(WIDEST_GAP + 1)
+        for at, digit in enumerate(chosen[line, : digit_counts[line]]):
+            lefts[line, at] = left = widths[line] + random.integers(WIDEST_GAP + 1)
             widths[line] = left + HEIGHT
             pages[line, :, left : widths[line]] = images[digit] * random.uniform(0.7, 1.2)
-    return Lines(
-        *map(torch.from_numpy, (pages[..., : widths.max()], labels[chosen], widths, digit_counts))
-    )
+    arrays = pages[..., : widths.max()], labels[chosen], widths, digit_counts, lefts
+    return Lines(*map(torch.from_numpy, arrays))
 
 
 def make_model() -> nn.Module:
@@ -89,7 +92,7 @@ def train(
 ) -> None:
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps)
-    for _ in (progress := trange(steps, desc="training", unit="step", mininterval=1)):
+    for step in (progress := trange(steps, desc="training", unit="step", mininterval=1)):
         lines = next_batch()
         logits = model(lines.images + 0.15 * torch.randn_like(lines.images)).permute(0, 2, 1)
         loss = criterion(logits, lines.digits, lines.widths, lines.digit_counts)
@@ -97,6 +100,11 @@ def train(
         loss.backward()
         optimiser.step()
         schedule.step()
+        if (
+            isinstance(criterion, pathsum.torch.LabelPriorCTCLoss)
+            and step % STEPS_BETWEEN_PRIORS == 0
+        ):
+            criterion.update_priors()
         progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
 
 
@@ -149,6 +157,35 @@ def decode_codes(
     print(f"  with a lexicon and an LM  {error_rate(decoder, logits, lines):6.1%}")
 
 
+def compare_spans(
+    model: nn.Module, next_batch: Callable[[], Lines], steps: int, lines: Lines
+) -> dict[str, pathsum.Alignment]:
+    """Aligns the lines without label priors and with them. Returns the first line's alignments."""
+    criterion = pathsum.torch.LabelPriorCTCLoss(
+        CLASSES, blank=BLANK, batch_first=True, from_logits=True
+    )
+    with_priors = copy.deepcopy(model).train()
+    train(with_priors, criterion, next_batch, steps)
+    known = lines.digits, lines.widths, lines.digit_counts
+    with torch.no_grad():
+        alignments = {
+            "plain CTC": pathsum.align(
+                model(lines.images).mT, *known, blank=BLANK, from_logits=True
+            ),
+            "with label priors": criterion.align(with_priors.eval()(lines.images).mT, *known),
+        }
+    lefts = lines.lefts[torch.arange(MOST_DIGITS) < lines.digit_counts[:, None]].numpy()
+    truth = np.stack([lefts, lefts + HEIGHT], axis=1)
+    print(f"Aligned spans, against the {HEIGHT} columns where each digit was put:")
+    for name, found in alignments.items():
+        spans = np.array([(span.start, span.end) for line in found for span in line.tokens])
+        print(
+            f"  {name:18} {np.diff(spans).mean():.1f} columns wide, with edges out by "
+            f"{np.abs(spans - truth).mean():.1f}"
+        )
+    return {name: found[0] for name, found in alignments.items()}
+
+
 def time_loss(
     ctc_loss: Callable[..., Tensor], log_probs: Tensor, lines: Lines
 ) -> tuple[float, float]:
@@ -171,9 +208,20 @@ def compare_with_pytorch(logits: Tensor, lines: Lines) -> None:
     print(f"  pathsum  {our_ms:6.2f} ms  loss {ours:.5f}  ({their_ms / our_ms:.1f}x as fast)")
 
 
-def draw(image: Tensor, logits: Tensor, path: Path) -> None:
-    figure = Figure(figsize=(12, 3.2), layout="constrained")
-    above, below = figure.subplots(2, sharex=True, height_ratios=(1, 2))
+def draw(
+    lines: Lines, logits: Tensor, alignments: dict[str, pathsum.Alignment], path: Path
+) -> None:
+    """The first line."""
+    image, logits = lines.images[0, :, : lines.widths[0]], logits[: lines.widths[0], 0]
+    figure = Figure(figsize=(12, 4), layout="constrained")
+    above, middle, below = figure.subplots(3, sharex=True, height_ratios=(1, 1, 2))
+    rows = {"truth": [(left, HEIGHT) for left in lines.lefts[0, : lines.digit_counts[0]].tolist()]}
+    for name, alignment in alignments.items():
+        rows[name] = [(span.start, span.end - span.start) for span in alignment.tokens]
+    for row, spans in enumerate(rows.values()):
+        bars = [(start - 0.5, width) for start, width in spans]  # a pixel is centred on its index
+        middle.broken_barh(bars, (-row - 0.4, 0.8), facecolor=f"C{row}", edgecolor="white")
+    middle.set_yticks(range(0, -len(rows), -1), list(rows))
     above.imshow(image, cmap="gray_r", aspect="auto")
     best = pathsum.Decoder(TOKENS).decode(logits, from_logits=True)[0]
     above.set(title=f"Read as {best.text}", yticks=[])
@@ -188,7 +236,7 @@ def draw(image: Tensor, logits: Tensor, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--loss", choices=("ctc", "mmi"), default="ctc")
-    parser.add_argument("--steps", type=int, default=800)
+    parser.add_argument("--steps", type=int, default=640)
     parser.add_argument("--picture", type=Path, default=Path("digits.png"))
     options = parser.parse_args()
     if options.steps < 10:
@@ -217,10 +265,12 @@ def main() -> None:
     print(f"Digit error rate on held-out images: {errors:.1%}")
     decode_codes(model, images[kept:], labels[kept:], random)
 
+    alignments = {}
     if options.loss == "ctc":
         compare_with_pytorch(logits, lines)
+        alignments = compare_spans(model, training_lines, max(options.steps // 4, 10), lines)
 
-    draw(lines.images[0, :, : lines.widths[0]], logits[: lines.widths[0], 0], options.picture)
+    draw(lines, logits, alignments, options.picture)
     print(f"What the model emits for one line: {options.picture}")
 
 

@@ -19,6 +19,14 @@ def test_the_recogniser_learns_to_read(tmp_path):
     assert with_lm < alone / 2
     theirs, ours = map(float, re.findall(r"loss ([\d.]+)", printed))
     assert ours == pytest.approx(theirs, abs=1e-4)
+    plain, with_priors = (
+        (float(width), float(error))
+        for width, error in re.findall(
+            r"([\d.]+) columns wide, with edges out by ([\d.]+)", printed
+        )
+    )
+    assert plain[0] < 4 < with_priors[0] < 10  # a digit is 8 columns wide
+    assert with_priors[1] < plain[1] / 1.5
     assert [file.read_bytes()[:4] for file in tmp_path.iterdir()] == [b"\x89PNG"]
 
 
