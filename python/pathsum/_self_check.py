@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ._align import align
 from ._backends import backends, forced_cpu_backend
 from ._ctc import ctc_loss
 from ._fsa import EPSILON, Fsa
@@ -67,7 +68,17 @@ def _problems() -> list[tuple[_Operation, Any, dict[str, Any]]]:
         scores[:2, -1, 3:6] = [[-1e2], [-1e4]]  # too low for scaled floats, and for scaled doubles
         arguments = {"graphs": graph, "lengths": [12, 12, 9, 1, 5], "semiring": semiring}
         problems.append((graph_score, scores, arguments))
+
+    targets = [random.integers(1, 37, count) for count in (60, 5)]
+    arguments = {"targets": targets, "lengths": [150, 41], "from_logits": True}
+    problems.append((_best_paths, 2 * random.standard_normal((2, 150, 37), np.float32), arguments))
     return problems
+
+
+def _best_paths(scores: Any, **arguments: Any) -> tuple[Any, Any]:
+    """Paths stand in for the gradient."""
+    found = align(scores, **arguments)
+    return np.array([each.score for each in found]), np.concatenate([each.path for each in found])
 
 
 def _solve(backend: str, operation: _Operation, scores: Any, arguments: dict[str, Any]) -> Any:
@@ -76,5 +87,5 @@ def _solve(backend: str, operation: _Operation, scores: Any, arguments: dict[str
     if backend != "cuda":
         with forced_cpu_backend(backend):
             return operation(scores, **arguments)
-    losses, gradient = operation(GpuArray.copy_of(scores), **arguments)
-    return losses.to_numpy(), gradient.to_numpy()
+    results = operation(GpuArray.copy_of(scores), **arguments)
+    return [each.to_numpy() if isinstance(each, GpuArray) else each for each in results]

@@ -4,11 +4,13 @@
 // with the nodes before it that can reach it in that time, and computes those again, so blocks need
 // nothing of each other until the tile ends, and threads can share out one long utterance.
 #include <algorithm>
+#include <deque>
 
 #include "align/backends.h"
 #include "align/checkpoints.h"
 #include "align/cpu/kernels.h"
 #include "core/isa.h"
+#include "core/workspace.h"
 #include "fsa/operation.h"
 
 namespace pathsum::detail::alignment {
@@ -89,19 +91,19 @@ TrellisRow padded(TrellisRow row) {
   return row;
 }
 
-/// Uninitialised, and aligned so that no vector lies across two cache lines.
+/// Uninitialised, aligned for vectors, and charged to the budget.
 class Doubles {
  public:
-  Doubles(std::int64_t count, const Task& task) : buffer_(task.budget(), kWhat) {
-    buffer_.reserve(count + kRowPadding);
-  }
-  double* data() {
-    const auto address = reinterpret_cast<std::intptr_t>(buffer_.data());
-    return buffer_.data() + (-address / std::int64_t{sizeof(double)} & (kRowPadding - 1));
-  }
+  Doubles(std::int64_t count, const Task& task)
+      : held_(task.budget(), count * std::int64_t{sizeof(double)} + Workspace::kOverhead, kWhat),
+        memory_({task.call().operation(), {}}, count * std::int64_t{sizeof(double)},
+                Device::cpu()) {}
+
+  double* data() const { return reinterpret_cast<double*>(memory_.data()); }
 
  private:
-  Buffer<double> buffer_;
+  Held held_;
+  Workspace memory_;
 };
 
 class Machine {
@@ -224,7 +226,7 @@ class Machine {
   Buffer<double> blank_gates_;
   Buffer<Jump> jumps_;
   Doubles between_tiles_;
-  std::vector<Doubles> scratch_;  ///< for each thread: a block's row, and its jumps' scores
+  std::deque<Doubles> scratch_;  ///< for each thread: a block's row, and its jumps' scores
 };
 
 void solve(const Problem& problem, std::int64_t index, Utterance& utterance, int threads,
@@ -242,8 +244,9 @@ void solve(const Problem& problem, std::int64_t index, Utterance& utterance, int
 
   const Frames frames{&problem, index, summaries.data()};
   Machine machine(frames, chain, threads, kernels, task);
-  const Plan plan = Plan::of(chain.view(), utterance.frames, task.budget().available() - 128);
-  Doubles memory(plan.doubles, task);
+  const Plan plan =
+      Plan::of(chain.view(), utterance.frames, task.budget().available() - Workspace::kOverhead);
+  const Doubles memory(plan.doubles, task);
   utterance.steps.resize(utterance.frames);
   utterance.score = best_path(machine, chain.view(), frames, utterance.frames, plan, memory.data(),
                               utterance.steps.data());

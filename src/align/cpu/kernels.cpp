@@ -11,58 +11,85 @@ using namespace alignment;
 using Doubles = Vec<double>;
 constexpr int kWidth = kLanes<double>;
 
-PATHSUM_INLINE Doubles pick(const double* emissions, const std::int32_t* slots) {
+/// Lane i is scores[slots[i]].
+PATHSUM_INLINE Doubles pick(const double* scores, const std::int32_t* slots) {
   return [&]<int... I>(std::integer_sequence<int, I...>) PATHSUM_INLINE_LAMBDA {
-    return Doubles{emissions[static_cast<std::uint32_t>(slots[I])]...};
+    return Doubles{scores[slots[I]]...};
   }(std::make_integer_sequence<int, kWidth>{});
 }
 
-template <bool HasJumps>
-PATHSUM_INLINE void sweep_frame(const Sweep& work, const double* emissions, double* labels,
-                                double* blanks) {
-  const Node first = work.first;
-  const std::int64_t count = work.last - first;
-  const std::int32_t* slots = work.lanes.slots + first;
-  const double* label_gates = work.lanes.label_gates + first;
-  const double* blank_gates = HasJumps ? work.lanes.blank_gates + first : nullptr;
-  double* next_labels = labels + work.to_next_row;
-  double* next_blanks = blanks + work.to_next_row;
-  const std::int64_t jump_count = HasJumps ? work.jump_count : 0;
+/// Takes each vector of nodes through several frames while it is in registers. Jumps allow one.
+template <int FrameCount, bool HasJumps>
+PATHSUM_INLINE void sweep_vectors(const Sweep& work, const double* emissions, double* labels,
+                                  double* blanks) {
+  const std::int64_t count = work.last - work.first;
+  const std::int32_t* slots = work.lanes.slots + work.first;
+  const double* label_gates = work.lanes.label_gates + work.first;
+  const double* blank_gates = HasJumps ? work.lanes.blank_gates + work.first : nullptr;
+  const std::int64_t to_next_row = work.to_next_row;
+  const double* frames[FrameCount];
+  Doubles blank_scores[FrameCount];
+  Doubles earlier[FrameCount];
+  PATHSUM_UNROLL
+  for (int frame = 0; frame < FrameCount; ++frame) {
+    frames[frame] = emissions + frame * work.slot_count;
+    blank_scores[frame] = splat<Doubles>(frames[frame][work.blank_slot]);
+    earlier[frame] = splat<Doubles>(-kInfinity<double>);
+  }
+  for (std::int64_t at = 0; at < count; at += kWidth) {
+    Doubles label = load<double>(labels + at);
+    Doubles blank = load<double>(blanks + at);
+    const Doubles label_gate = load<double>(label_gates + at);
+    PATHSUM_UNROLL
+    for (int frame = 0; frame < FrameCount; ++frame) {
+      const Doubles emission = pick(frames[frame], slots + at);
+      const Doubles before = slide<kWidth - 1>(earlier[frame], label);
+      const Doubles into_blank = HasJumps ? before + load<double>(blank_gates + at) : before;
+      earlier[frame] = label;
+      label = max_of(max_of(label, blank), before + label_gate) + emission;
+      blank = max_of(blank, into_blank) + blank_scores[frame];
+    }
+    store(labels + to_next_row + at, label);
+    store(blanks + to_next_row + at, blank);
+  }
+}
 
-  for (std::int64_t at = 0; at < jump_count; ++at) {
+PATHSUM_INLINE void sweep_with_jumps(const Sweep& work, const double* emissions, double* labels,
+                                     double* blanks) {
+  const Node first = work.first;
+  for (std::int64_t at = 0; at < work.jump_count; ++at) {
     const Jump& jump = work.jumps[at];
     work.jump_scores[at] =
         jump.from < first ? -kInfinity<double> : labels[jump.from - first] + jump.score;
   }
-  const auto blank_score = splat<Doubles>(emissions[work.blank_slot]);
-  auto earlier = splat<Doubles>(-kInfinity<double>);
-  for (std::int64_t at = 0; at < count; at += kWidth) {
-    const Doubles label = load<double>(labels + at);
-    const Doubles blank = load<double>(blanks + at);
-    const Doubles before = slide<kWidth - 1>(earlier, label);
-    earlier = label;
-    const Doubles into_blank = HasJumps ? before + load<double>(blank_gates + at) : before;
-    const Doubles into_label = before + load<double>(label_gates + at);
-    store(next_blanks + at, max_of(blank, into_blank) + blank_score);
-    store(next_labels + at, max_of(max_of(label, blank), into_label) + pick(emissions, slots + at));
-  }
-  for (std::int64_t at = 0; at < jump_count; ++at) {
+  sweep_vectors<1, true>(work, emissions, labels, blanks);
+  const double blank_score = emissions[work.blank_slot];
+  for (std::int64_t at = 0; at < work.jump_count; ++at) {
     const Jump& jump = work.jumps[at];
     const double score = work.jump_scores[at];
-    double& blank = next_blanks[jump.to - first];
-    double& label = next_labels[jump.to - first];
-    blank = max_of(blank, score + emissions[work.blank_slot]);
+    double& blank = blanks[work.to_next_row + jump.to - first];
+    double& label = labels[work.to_next_row + jump.to - first];
+    blank = max_of(blank, score + blank_score);
     label = max_of(label, score + jump.label_gate + emissions[jump.slot]);
   }
 }
 
 void sweep(const Sweep& work) {
-  for (std::int64_t frame = 0; frame < work.frames; ++frame) {
+  constexpr int kFramesAtOnce = 2;
+  for (std::int64_t frame = 0; frame < work.frames;) {
     const double* emissions = work.emissions + frame * work.slot_count;
     double* labels = work.labels + frame * work.to_next_row;
     double* blanks = work.blanks + frame * work.to_next_row;
-    work.lanes.blank_gates == nullptr ? sweep_frame<false>(work, emissions, labels, blanks)
-                                      : sweep_frame<true>(work, emissions, labels, blanks);
+    if (work.jump_count > 0) {
+      sweep_with_jumps(work, emissions, labels, blanks);
+      ++frame;
+    } else if (work.to_next_row == 0 && frame + kFramesAtOnce <= work.frames) {
+      sweep_vectors<kFramesAtOnce, false>(work, emissions, labels, blanks);
+      frame += kFramesAtOnce;
+    } else {
+      sweep_vectors<1, false>(work, emissions, labels, blanks);
+      ++frame;
+    }
   }
 }
 
