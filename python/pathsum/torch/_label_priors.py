@@ -120,7 +120,7 @@ class LabelPriorCTCLoss(CTCLoss):
     def align(
         self, log_probs: Tensor, targets: Any, input_lengths: Any = None, target_lengths: Any = None
     ) -> Any:
-        """`pathsum.align` with this module's scaled priors, on arguments as `forward` takes them."""
+        """`pathsum.align` with this module's scaled priors, and arguments as in `forward`."""
         self._check_classes(log_probs)
         is_time_first = not self.batch_first and getattr(log_probs, "ndim", 0) == 3
         return align_ids(
