@@ -61,7 +61,7 @@ function(pathsum_add_cuda_sources target)
   # The static runtime looks for a driver only when first used, so the binary loads without one.
   set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY Static)
   target_link_libraries(${target} PRIVATE CUDA::cudart_static)
-  set(flags --expt-relaxed-constexpr --resource-usage --threads=0)
+  set(flags --expt-relaxed-constexpr --extended-lambda --resource-usage --threads=0)
   if(PATHSUM_TESTS)
     list(APPEND flags -lineinfo -Werror=all-warnings)
   endif()

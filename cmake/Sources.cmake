@@ -31,6 +31,9 @@ set(PATHSUM_SIMD_SOURCES
 set(PATHSUM_CUDA_SOURCES
   align/cuda.cu
   core/cuda/runtime.cu
+  fsa/cuda/job.cu
+  fsa/cuda/operations.cu
+  lang/cuda/builders.cu
   loss/ctc/cuda/driver.cu
   loss/graph/cuda/driver.cu
   loss/mmi/cuda.cu
@@ -39,6 +42,8 @@ set(PATHSUM_CUDA_SOURCES
 set(PATHSUM_NO_CUDA_SOURCES
   align/gpu_absent.cpp
   core/gpu_absent.cpp
+  fsa/cuda/absent.cpp
+  lang/cuda/absent.cpp
   loss/gpu_absent.cpp
 )
 foreach(kind HOST SIMD CUDA NO_CUDA)

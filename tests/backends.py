@@ -34,6 +34,8 @@ def core_replaced(core):
         for name, module in list(sys.modules.items()):
             if name.startswith("pathsum.") and "_core" in vars(module):
                 patch.setattr(module, "_core", core)
+        if core is not real_core:  # a real GPU's streams and memory are no use to the emulator
+            patch.setattr(pathsum._devices, "_torch_uses_cuda", lambda: False)
         yield
 
 

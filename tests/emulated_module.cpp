@@ -22,5 +22,6 @@ NB_MODULE(_core_emulated, module) {
       .def_ro("peak_bytes", &emulator::Activity::peak_bytes);
   module.def("take_activity", emulator::take_activity);
   module.def("current_device", emulator::current_device);
+  module.def("fail_allocation", emulator::fail_allocation);
   module.def("set_seed", emulator::set_seed);
 }

@@ -44,7 +44,8 @@ Fsa intersect(const Fsa& a, const Fsa& b, const ArcMapOptions& options = {},
 Fsa connect(const Fsa& a, const ArcMapOptions& options = {}, const Context& context = {});
 
 /// Connects, and numbers the states so that no arc leads to a lower one. Throws if a complete path
-/// can go round a cycle other than a self-loop.
+/// can go round a cycle other than a self-loop. Unless they are in such an order already, states go
+/// by the most arcs on a path to them, and then by their old numbers.
 Fsa top_sort(const Fsa& a, const ArcMapOptions& options = {}, const Context& context = {});
 
 /// Sorts each state's arcs by label, with epsilon first and kFinal last, and then by destination.

@@ -1,8 +1,8 @@
-// Automata made from label sequences, and the CTC topologies. All are on the host, and every score
-// in them is 0.
+// Automata made from label sequences, and the CTC topologies. Every score in them is 0.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "pathsum/fsa.h"
@@ -10,9 +10,16 @@
 
 namespace pathsum {
 
+struct LinearFsaOptions {
+  /// Where to build. The default is where the labels are.
+  std::optional<Device> device = {};
+};
+
 struct CtcGraphOptions {
   /// The blank's column. It cannot be negative, since the number of columns is not known.
   std::int64_t blank = 0;
+  /// Where to build. The default is where the targets are.
+  std::optional<Device> device = {};
 };
 
 struct CtcTopologyOptions {
@@ -21,16 +28,20 @@ struct CtcTopologyOptions {
   /// About 3 arcs for each class, in place of one for each pair of classes. A repeated token then
   /// needs no blank: n frames of one token give any number of it from 1 to n.
   bool compact = false;
+  Device device = {};
 };
 
 /// The acceptor of one sequence, which may hold `kEpsilon`; or a batch, of one for each sequence.
-Fsa linear_fsa(const std::vector<Label>& labels, const Context& context = {});
-Fsa linear_fsa(const Targets& labels, const Context& context = {});
+Fsa linear_fsa(const std::vector<Label>& labels, const LinearFsaOptions& options = {},
+               const Context& context = {});
+Fsa linear_fsa(const Targets& labels, const LinearFsaOptions& options = {},
+               const Context& context = {});
 
 /// The same for transducers. The shorter side is padded with `kEpsilon`.
 Fsa linear_fsa(const std::vector<Label>& labels, const std::vector<Label>& outputs,
+               const LinearFsaOptions& options = {}, const Context& context = {});
+Fsa linear_fsa(const Targets& labels, const Targets& outputs, const LinearFsaOptions& options = {},
                const Context& context = {});
-Fsa linear_fsa(const Targets& labels, const Targets& outputs, const Context& context = {});
 
 /// A transducer with one path for each CTC alignment of the target. It reads a column for each
 /// frame, and outputs each token on its first frame.

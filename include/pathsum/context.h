@@ -26,7 +26,8 @@ struct Context {
   std::int64_t memory_limit = kDefaultMemoryLimit;
   /// The `cudaStream_t` for GPU work; null means the default stream.
   void* stream = nullptr;
-  /// For the losses. Empty means the heap on the host and `cudaMallocAsync` on a GPU.
+  /// For the losses, and for work on a GPU. Empty means the heap on the host and `cudaMallocAsync`
+  /// on a GPU.
   Allocator allocator = {};
   /// A request makes work on the host throw `Cancelled` promptly.
   std::stop_token stop = {};

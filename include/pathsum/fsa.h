@@ -115,7 +115,7 @@ class Fsa {
   /// One automaton of a batch.
   Fsa operator[](std::int64_t index) const;
   Fsa with_symbols(Symbols input, Symbols output = {}) const;
-  /// `scores` is on the host, with one for each arc.
+  /// `scores` has one for each arc, and is on the host or on `device()`.
   Fsa with_scores(const Vector& scores, const Context& context = {}) const;
   /// Waits for the copy, which follows the work on `context.stream`.
   Fsa to(Device device, const Context& context = {}) const;
@@ -137,9 +137,13 @@ class Fsa {
 /// Which arcs of one operand made each arc of a result. Arcs are numbered over the whole batch.
 struct ArcMap {
   /// If `offsets` is empty, one entry for each arc of the result: -1 where the operand had no part.
-  std::vector<std::int64_t> arcs;
+  std::vector<std::int64_t> arcs = {};
   /// Where several arcs can make one, arc i comes of arcs[offsets[i]] up to arcs[offsets[i + 1]].
-  std::vector<std::int64_t> offsets;
+  std::vector<std::int64_t> offsets = {};
+  /// Set it before a call to spare the copy: a map that is made on a GPU is then left in `on_gpu`,
+  /// and `arcs` is empty.
+  bool may_stay_on_gpu = false;
+  std::shared_ptr<const std::int64_t> on_gpu = {};
 };
 
 /// One for each operand.

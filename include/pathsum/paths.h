@@ -13,7 +13,8 @@
 
 namespace pathsum {
 
-/// The arrays are on the host, with one element of any floating type for each arc of the batch.
+/// The arrays have one element of any floating type for each arc of the batch. They are on the
+/// host, or on the automaton's device.
 struct TotalScoreOptions {
   Semiring semiring = Semiring::log;
   /// To use in place of the arcs' own. float64 keeps its precision, but has float32's range.

@@ -57,25 +57,27 @@ detail::GivenSequences sequences_of(const Input& ids, const char* name) {
 }
 
 Fsa build_linear_fsa(const Input& labels, const std::optional<Input>& outputs,
-                     const Resources& resources) {
+                     std::optional<int> gpu, const Resources& resources) {
   const auto read = sequences_of(labels, "labels");
   const auto written = outputs ? std::optional(sequences_of(*outputs, "outputs")) : std::nullopt;
   return compute(resources, [&](const Context& context) {
-    return detail::linear_fsa(read, written, context);
+    return detail::linear_fsa(read, written, {device_of(gpu)}, context);
   });
 }
 
-Fsa build_ctc_graph(const Input& targets, std::int64_t blank, const Resources& resources) {
+Fsa build_ctc_graph(const Input& targets, std::int64_t blank, std::optional<int> gpu,
+                    const Resources& resources) {
   const auto given = sequences_of(targets, "targets");
   return compute(resources, [&](const Context& context) {
-    return detail::ctc_graph(given, {.blank = blank}, context);
+    return detail::ctc_graph(given, {.blank = blank, .device = device_of(gpu)}, context);
   });
 }
 
 Fsa build_ctc_topology(std::int64_t num_classes, std::int64_t blank, bool compact,
-                       const Resources& resources) {
+                       std::optional<int> gpu, const Resources& resources) {
   return compute(resources, [&](const Context& context) {
-    return ctc_topology(num_classes, {.blank = blank, .compact = compact}, context);
+    return ctc_topology(num_classes, {.blank = blank, .compact = compact, .device = device_of(gpu)},
+                        context);
   });
 }
 
@@ -95,9 +97,11 @@ void bind_algebra(nb::module_& module) {
   bind_with<bool>(module, "closure", closure, std::identity());
   module.def("replace", replace_parts);
 
-  module.def("linear_fsa", build_linear_fsa, nb::arg(), nb::arg().none(), nb::arg());
-  module.def("ctc_graph", build_ctc_graph);
-  module.def("ctc_topology", build_ctc_topology);
+  module.def("linear_fsa", build_linear_fsa, nb::arg(), nb::arg().none(), nb::arg().none(),
+             nb::arg());
+  module.def("ctc_graph", build_ctc_graph, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def("ctc_topology", build_ctc_topology, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg());
 }
 
 }  // namespace pathsum::python

@@ -39,16 +39,6 @@ std::vector<std::size_t> shape_of(const Input& array) {
   return {array.shape_ptr(), array.shape_ptr() + array.ndim()};
 }
 
-/// An array that owns `block`, for any library's `from_dlpack`. Null strides mean row-major.
-nb::ndarray<nb::array_api> share(std::shared_ptr<void> block, const std::vector<std::size_t>& shape,
-                                 const std::int64_t* strides, nb::dlpack::dtype dtype,
-                                 Device device) {
-  void* data = block.get();
-  const int device_type = device.is_cuda() ? nb::device::cuda::value : nb::device::cpu::value;
-  return {data,    shape.size(), shape.data(), owner_of(std::move(block)),
-          strides, dtype,        device_type,  device.index()};
-}
-
 /// NumPy cannot export the bfloat16 of ml_dtypes, so it comes as uint16.
 auto retype_as_bfloat16(const Output& bits) {
   const std::vector<std::size_t> shape = shape_of(Input(bits));
@@ -69,7 +59,7 @@ auto empty(const std::vector<std::size_t>& shape, std::string_view dtype_name,
   std::size_t index = 0;
   while (dtype_name != detail::name_of(static_cast<DType>(index))) ++index;
   const nb::dlpack::dtype dtype = kDlpackTypes.at(index);
-  const Device device = gpu ? Device::cuda(*gpu) : Device::cpu();
+  const Device device = device_of(gpu);
   const std::size_t count =
       std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
   return share(allocate(count * dtype.bits / 8, device), shape, nullptr, dtype, device);
@@ -100,6 +90,15 @@ auto copy_to(const Input& array, std::optional<int> gpu) {
 }
 
 }  // namespace
+
+nb::ndarray<nb::array_api> share(std::shared_ptr<void> block, const std::vector<std::size_t>& shape,
+                                 const std::int64_t* strides, nb::dlpack::dtype dtype,
+                                 Device device) {
+  void* data = block.get();
+  const int device_type = device.is_cuda() ? nb::device::cuda::value : nb::device::cpu::value;
+  return {data,    shape.size(), shape.data(), owner_of(std::move(block)),
+          strides, dtype,        device_type,  device.index()};
+}
 
 DType dtype_from_dlpack(nb::dlpack::dtype dtype, const char* name) {
   for (std::size_t index = 0; index < kDlpackTypes.size(); ++index) {

@@ -6,6 +6,7 @@
 #include <nanobind/stl/optional.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -37,6 +38,14 @@ nb::ndarray<nb::numpy, T> to_numpy(std::vector<T>&& values) {
   const std::size_t size = values.size();
   return {data, {size}, owner_of(std::move(values))};
 }
+
+/// An array that owns `block`, for any library's `from_dlpack`. Null strides mean row-major.
+nb::ndarray<nb::array_api> share(std::shared_ptr<void> block, const std::vector<std::size_t>& shape,
+                                 const std::int64_t* strides, nb::dlpack::dtype dtype,
+                                 Device device);
+
+/// None is the host.
+inline Device device_of(std::optional<int> gpu) { return gpu ? Device::cuda(*gpu) : Device::cpu(); }
 
 DType dtype_from_dlpack(nb::dlpack::dtype dtype, const char* name);
 Device device_from_dlpack(int type, int index, const char* name);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "bindings/arrays.h"
+#include "fsa/operation.h"
 
 namespace pathsum::python {
 namespace {
@@ -59,17 +60,32 @@ nb::tuple arrays(const Fsa& fsa) {
                         share(view.arc_offsets));
 }
 
+/// A view of the arcs' own scores, on their device.
+auto scores_in_place(const Fsa& fsa) {
+  constexpr std::int64_t kStride = sizeof(Arc) / sizeof(float);
+  const Arc* arcs = fsa.view().arcs.data();
+  float* first = fsa.num_arcs() == 0 ? nullptr : const_cast<float*>(&arcs->score);
+  return share({std::make_shared<Fsa>(fsa), first}, {fsa.view().arcs.size()}, &kStride,
+               nb::dtype<float>(), fsa.device());
+}
+
 }  // namespace
 
 nb::tuple mapped(bool wants_maps, const Resources& resources,
                  const std::function<Fsa(ArcMaps*, const Context&)>& operation) {
-  ArcMaps maps;
+  ArcMaps maps(wants_maps ? 2 : 0, {.may_stay_on_gpu = true});
   Fsa result = compute(resources, [&](const Context& context) {
     return operation(wants_maps ? &maps : nullptr, context);
   });
   nb::list arrays;
   for (ArcMap& map : maps) {
-    arrays.append(nb::make_tuple(to_numpy(std::move(map.arcs)), to_numpy(std::move(map.offsets))));
+    const nb::object arcs =
+        map.on_gpu == nullptr
+            ? nb::cast(to_numpy(std::move(map.arcs)))
+            : nb::cast(share(std::const_pointer_cast<std::int64_t>(map.on_gpu),
+                             {static_cast<std::size_t>(result.num_arcs())}, nullptr,
+                             nb::dtype<std::int64_t>(), result.device()));
+    arrays.append(nb::make_tuple(arcs, to_numpy(std::move(map.offsets))));
   }
   return nb::make_tuple(std::move(result), arrays);
 }
@@ -100,6 +116,13 @@ void bind_fsa(nb::module_& module) {
                     });
                   })
       .def("arrays", arrays)
+      .def("scores_in_place", scores_in_place)
+      .def("first_arcs",
+           [](const Fsa& self, const Resources& resources) {
+             return to_numpy(compute(resources, [&](const Context& context) {
+               return detail::first_arcs(detail::Call("Fsa", context), self);
+             }));
+           })
       .def("member", &Fsa::operator[])
       .def("with_symbols", &Fsa::with_symbols)
       .def("with_scores",
@@ -113,7 +136,7 @@ void bind_fsa(nb::module_& module) {
           "to",
           [](const Fsa& self, std::optional<int> gpu, const Resources& resources) {
             return compute(resources, [&](const Context& context) {
-              return self.to(gpu ? Device::cuda(*gpu) : Device::cpu(), context);
+              return self.to(device_of(gpu), context);
             });
           },
           nb::arg().none(), nb::arg())

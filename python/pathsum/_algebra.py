@@ -56,6 +56,9 @@ def top_sort(
 ) -> Fsa:
     """Connects, and numbers the states so that no arc leads to a lower one.
 
+    Unless they are in such an order already, states go by the most arcs on a path to them, and
+    then by their old numbers.
+
     Raises ValueError if a complete path can go round a cycle other than a self-loop.
     """
     return apply(_core.top_sort, [a], arc_maps=arc_maps, memory_limit=memory_limit, threads=threads)

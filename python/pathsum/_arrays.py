@@ -12,7 +12,7 @@ from ._errors import warn
 
 _HOST_DEVICES = (1, 3)  # DLPack's numbers for ordinary and pinned memory
 _CUDA_DEVICES = (2, 13)  # and for device and managed memory
-_DEFAULT_STREAM = 1
+DEFAULT_STREAM = 1
 
 
 @functools.cache
@@ -48,6 +48,13 @@ def _is_on_cuda(array: Any) -> bool:
 def _is_on_gpu(array: Any) -> bool:
     """Whether the core would use the array on a GPU."""
     return _core.HAS_CUDA and _is_on_cuda(array)
+
+
+def gpu_of(array: Any) -> int | None:
+    """The GPU on which the core would use the array, if any."""
+    if not _is_on_gpu(array):
+        return None
+    return int(array.device.index if is_tensor(array) else array.__dlpack_device__()[1])
 
 
 def _is_on_host(array: Any) -> bool:
@@ -138,7 +145,7 @@ class Place:
             return array
         if not _is_on_gpu(array):
             return to_host(array)
-        return array.__dlpack__(stream=self.resources(None, None).stream or _DEFAULT_STREAM)
+        return array.__dlpack__(stream=self.resources(None, None).stream or DEFAULT_STREAM)
 
     def empty(self, shape: tuple[int, ...], *, for_losses: bool) -> Any:
         """An array of the scores' type or, `for_losses`, of the type that losses have."""

@@ -2,16 +2,15 @@
 
 from typing import Any
 
-import numpy as np
-
 from . import _core
-from ._arguments import host_resources, integer
-from ._arrays import Place, as_ids, to_host
+from ._arguments import integer
+from ._arrays import as_ids, gpu_of
+from ._devices import gpu_index, lent_to, resources_on
 from ._fsa import Fsa
 
 
 def _sequences(operation: str, name: str, values: Any) -> Any:
-    """One sequence or a padded batch, as the core can view it."""
+    """One sequence or a padded batch, as an array."""
     if values is None or isinstance(values, (str, bytes)):
         raise TypeError(f"{operation}: {name} is {values!r:.40}, but must hold ids")
     ids = as_ids(name, values)
@@ -20,14 +19,18 @@ def _sequences(operation: str, name: str, values: Any) -> Any:
             f"{operation}: {name} has shape {list(ids.shape)}, but must be a list of ids, or a "
             "list of such lists"
         )
-    on_host = ids if isinstance(ids, np.ndarray) else to_host(ids)
-    return Place(on_host).lend(on_host)
+    return ids
+
+
+def _gpu_to_build_on(operation: str, device: Any, ids: Any) -> int | None:
+    return gpu_of(ids) if device is None else gpu_index(operation, device)
 
 
 def linear_fsa(
     labels: Any,
     outputs: Any = None,
     *,
+    device: Any = None,
     memory_limit: float | None = None,
     threads: int | None = None,
 ) -> Fsa:
@@ -37,16 +40,26 @@ def linear_fsa(
         labels: A list of ids gives one automaton. A list of lists, or a `[batch, width]` array,
             gives a batch. They may hold `EPSILON`. Trailing negative ids are padding.
         outputs: The same again, to make transducers. The shorter side is padded with `EPSILON`.
+        device: Where to build, as in `Fsa.to`. The default is where the labels are.
         memory_limit: The most bytes to use. The default is 4 GiB.
         threads: The most threads to use. The default is every core.
     """
     read = _sequences("linear_fsa", "labels", labels)
-    written = None if outputs is None else _sequences("linear_fsa", "outputs", outputs)
-    return Fsa._of(_core.linear_fsa(read, written, host_resources(memory_limit, threads)))
+    gpu = _gpu_to_build_on("linear_fsa", device, read)
+    written = (
+        None if outputs is None else lent_to(gpu, _sequences("linear_fsa", "outputs", outputs))
+    )
+    resources = resources_on(gpu, memory_limit, threads)
+    return Fsa._of(_core.linear_fsa(lent_to(gpu, read), written, gpu, resources))
 
 
 def ctc_graph(
-    targets: Any, *, blank: int = 0, memory_limit: float | None = None, threads: int | None = None
+    targets: Any,
+    *,
+    blank: int = 0,
+    device: Any = None,
+    memory_limit: float | None = None,
+    threads: int | None = None,
 ) -> Fsa:
     """A transducer with one path, of score 0, for each CTC alignment of a target.
 
@@ -56,16 +69,23 @@ def ctc_graph(
         targets: A list of ids gives one automaton. A list of lists, or a `[batch, width]` array,
             gives a batch. Trailing negative ids are padding.
         blank: The blank's column. It cannot be negative, since the number of columns is not known.
+        device: Where to build, as in `Fsa.to`. The default is where the targets are.
         memory_limit: The most bytes to use. The default is 4 GiB.
         threads: The most threads to use. The default is every core.
     """
     ids = _sequences("ctc_graph", "targets", targets)
-    resources = host_resources(memory_limit, threads)
-    return Fsa._of(_core.ctc_graph(ids, integer("blank", blank), resources))
+    gpu = _gpu_to_build_on("ctc_graph", device, ids)
+    resources = resources_on(gpu, memory_limit, threads)
+    return Fsa._of(_core.ctc_graph(lent_to(gpu, ids), integer("blank", blank), gpu, resources))
 
 
 def ctc_topology(
-    num_classes: int, *, blank: int = 0, compact: bool = False, memory_limit: float | None = None
+    num_classes: int,
+    *,
+    blank: int = 0,
+    compact: bool = False,
+    device: Any = None,
+    memory_limit: float | None = None,
 ) -> Fsa:
     """The transducer that reads any columns, merges repeats and drops blanks.
 
@@ -74,7 +94,9 @@ def ctc_topology(
         blank: The blank's column. A negative one counts from the end.
         compact: About 3 arcs for each class, in place of one for each pair of classes. A repeated
             token then needs no blank: n frames of one token give any number of it from 1 to n.
+        device: Where to build, as in `Fsa.to`. The default is the CPU.
         memory_limit: The most bytes to use. The default is 4 GiB.
     """
     sizes = integer("num_classes", num_classes), integer("blank", blank)
-    return Fsa._of(_core.ctc_topology(*sizes, bool(compact), host_resources(memory_limit)))
+    gpu = None if device is None else gpu_index("ctc_topology", device)
+    return Fsa._of(_core.ctc_topology(*sizes, bool(compact), gpu, resources_on(gpu, memory_limit)))

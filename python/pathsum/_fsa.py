@@ -1,8 +1,7 @@
 """The automaton."""
 
 import copy
-import re
-import sys
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,7 +12,8 @@ from . import _arguments, _core
 from ._arc_maps import ArcMap
 from ._arc_rows import Finals, arc_rows
 from ._arguments import host_resources
-from ._arrays import Place, as_array, is_tensor, to_host, warn_once_of_host_fallback
+from ._arrays import as_array, is_tensor
+from ._devices import gpu_index, lent_to, resources_on
 from ._errors import warn
 from ._files import Path, core_path
 from ._fsa_formats import Table, read_options, write_options
@@ -26,20 +26,6 @@ FINAL: int = _core.FINAL
 """The label of each arc into an automaton's last state, and of no other."""
 
 _MOST_ARCS_IN_A_NOTEBOOK = 200
-
-
-def _gpu_index(device: Any) -> int | None:
-    found = re.fullmatch(r"cpu(?::0)?|cuda(?::(\d{1,4}))?", str(device))
-    if found is None:
-        raise ValueError(f"Fsa.to: device is {device!r}, but must be 'cpu', 'cuda' or 'cuda:N'")
-    if found[0].startswith("cpu"):
-        return None
-    if not _core.HAS_CUDA:
-        warn_once_of_host_fallback(True)
-        return None
-    if found[1] is None and "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized():
-        return int(sys.modules["torch"].cuda.current_device())
-    return int(found[1] or 0)
 
 
 class Fsa:
@@ -88,12 +74,24 @@ class Fsa:
         return self._fsa if self._tensor is None else self._rescored(self._tensor)
 
     def _rescored(self, scores: Any) -> _core.Fsa:
+        gpu = self._fsa.gpu
         if is_tensor(scores):
             from .torch._arc_scores import lent_values
 
-            return self._fsa.with_scores(lent_values(scores), host_resources(np.inf))
-        on_host = scores if isinstance(scores, np.ndarray) else to_host(scores)
-        return self._fsa.with_scores(Place(on_host).lend(on_host), host_resources(np.inf))
+            lent = lent_values(scores, gpu)
+        else:
+            lent = lent_to(gpu, scores)
+        return self._fsa.with_scores(lent, resources_on(gpu, np.inf))
+
+    def _scores_in_place(self) -> Any:
+        """As `scores`, but those that are on a GPU stay there."""
+        if self._tensor is None and self._fsa.gpu is not None:
+            return self._fsa.scores_in_place()
+        return self.scores
+
+    @functools.cached_property
+    def _first_arcs(self) -> NDArray[np.int64]:
+        return self._fsa.first_arcs(resources_on(self._fsa.gpu))
 
     @classmethod
     def batch(
@@ -105,13 +103,13 @@ class Fsa:
     ) -> "Fsa":
         """Joins automata, or batches, into one batch. It is of transducers if any member is one."""
         members = [checked("Fsa.batch", "a member", member) for member in members]
-        resources = host_resources(memory_limit, threads)
+        resources = resources_on(members[0]._fsa.gpu if members else None, memory_limit, threads)
         joined = _core.Fsa.batch([member._current() for member in members], resources)
         if all(member._tensor is None for member in members):
             return cls._of(joined)
         from .torch._arc_scores import end_to_end
 
-        return cls._of(joined, end_to_end([member.scores for member in members]))
+        return cls._of(joined, end_to_end([member._scores_in_place() for member in members]))
 
     @classmethod
     def read(
@@ -321,7 +319,7 @@ class Fsa:
 
     def to(self, device: Any) -> "Fsa":
         """The same automaton on "cpu", "cuda" or "cuda:N", which may be a `torch.device`."""
-        moved = self._of(self._fsa.to(_gpu_index(device), host_resources()))
+        moved = self._of(self._fsa.to(gpu_index("Fsa.to", device), host_resources()))
         if self._tensor is not None:
             moved._tensor = self._tensor.to(str(device))
         return moved
@@ -373,8 +371,7 @@ class Fsa:
         index %= len(self)
         member = self._of(self._fsa.member(index))
         if self._tensor is not None:
-            _, _, state_offsets, arc_offsets = self._fsa.arrays()
-            first = int(arc_offsets[state_offsets[index]])
+            first = int(self._first_arcs[index])
             member._tensor = self._tensor[first : first + member.num_arcs]
         return member
 

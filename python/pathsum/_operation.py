@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from ._arc_maps import arc_map
-from ._arguments import host_resources
+from ._devices import as_numpy, resources_on
 from ._fsa import Fsa, checked
 
 Scores = Literal["summed", "shifted", "merged"]
@@ -40,13 +40,14 @@ def apply(
         *(operand._current() for operand in operands),
         *arguments,
         bool(arc_maps) or carries_tensors,
-        host_resources(memory_limit, threads),
+        resources_on(operands[0]._fsa.gpu, memory_limit, threads),
     )
     result = Fsa._of(made)
     if arc_maps:
-        result._arc_maps = tuple(arc_map(*arrays) for arrays in maps)
+        result._arc_maps = tuple(arc_map(as_numpy(arcs), offsets) for arcs, offsets in maps)
     if carries_tensors:
-        tensor = _arc_scores.gathered([each.scores for each in operands], [m[0] for m in maps])
+        given = [operand._scores_in_place() for operand in operands]
+        tensor = _arc_scores.gathered(given, [arcs for arcs, _ in maps])
         if scores == "shifted":
             tensor = _arc_scores.shifted_to(result.scores, tensor)
         result._tensor = tensor

@@ -7,6 +7,7 @@ from typing import Any, SupportsFloat
 
 from . import _core
 from ._arguments import choice, host_resources, integer
+from ._devices import resources_on
 from ._fsa import Fsa, checked
 from ._operation import apply
 
@@ -31,7 +32,7 @@ def total_score(
     """
     checked("total_score", "a", a)
     choice("total_score", "semiring", semiring, "log", "tropical")
-    resources = host_resources(memory_limit, threads)
+    resources = resources_on(a._fsa.gpu, memory_limit, threads)
     if a._tensor is not None:
         from .torch import _total_score
 

@@ -27,8 +27,10 @@ def resources_for(scores: torch.Tensor, threads: int, memory_limit: int) -> Reso
     """With `threads` 0, this follows `torch.get_num_threads()`."""
     if not scores.is_cuda:
         return Resources(threads or torch.get_num_threads(), memory_limit)
-    device = scores.device
+    return with_stream_and_allocator(Resources(1, memory_limit), scores.device)
 
+
+def with_stream_and_allocator(resources: Resources, device: torch.device) -> Resources:
     def allocate(size: int) -> Any:
         try:
             return to_dlpack(torch.empty(size, dtype=torch.uint8, device=device))
@@ -38,7 +40,8 @@ def resources_for(scores: torch.Tensor, threads: int, memory_limit: int) -> Reso
                 f"{device}; a lower memory_limit makes the call use less"
             ) from error
 
-    return Resources(1, memory_limit, torch.cuda.current_stream(device).cuda_stream, allocate)
+    stream = torch.cuda.current_stream(device).cuda_stream
+    return resources._replace(stream=stream, allocate=allocate)
 
 
 class _OutOfMemoryError(LimitError, torch.cuda.OutOfMemoryError):

@@ -14,6 +14,11 @@ PATHSUM_INLINE std::uint64_t hash_with(std::uint64_t hash, std::uint64_t value) 
   return product ^ (product >> 29);
 }
 
+/// The best 32 bits of a hash.
+PATHSUM_INLINE std::uint32_t tag_of(std::uint64_t hash) {
+  return static_cast<std::uint32_t>((hash * 0xd6e8feb86659fd93U) >> 32);
+}
+
 /// An open-addressed table of ids from 0. A slot holds part of its hash too, so that a probe seldom
 /// reads the caller's array in vain, and growing never does.
 class HashIndex {
@@ -58,9 +63,6 @@ class HashIndex {
     std::int32_t id = kAbsent;
   };
 
-  static std::uint32_t tag_of(std::uint64_t hash) {
-    return static_cast<std::uint32_t>((hash * 0xd6e8feb86659fd93U) >> 32);
-  }
   /// Rises with the tag, so that growing reads and writes in order.
   std::int64_t home_of(std::uint32_t tag) const {
     return static_cast<std::int64_t>((tag * static_cast<std::uint64_t>(slots_.size())) >> 32);

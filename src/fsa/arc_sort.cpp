@@ -1,4 +1,5 @@
 // Sorting each state's arcs, in O(arcs × log of the most arcs at a state).
+#include "fsa/gpu.h"
 #include "fsa/label_order.h"
 #include "fsa/operation.h"
 #include "fsa/side.h"
@@ -24,8 +25,8 @@ Draft with_sorted_arcs(const Graph& graph, Side side, const Task& task, Tracing 
   for (State state = 0; state < graph.final_state(); ++state) {
     ranks.clear();
     for (std::int64_t arc = graph.begin(state); arc < graph.end(state); ++arc) {
-      const std::uint64_t label = rank_of(label_on(side, graph, arc), graph.epsilon);
-      ranks.push_back({label << 32 | static_cast<std::uint32_t>(graph.arcs[arc].destination), arc});
+      const Label label = label_on(side, graph, arc);
+      ranks.push_back({sort_key(label, graph.epsilon, graph.arcs[arc].destination), arc});
     }
     stoppable_sort(ranks, task);
     for (const Ranked& ranked : ranks) {
@@ -43,7 +44,12 @@ Draft with_sorted_arcs(const Graph& graph, Side side, const Task& task, Tracing 
 
 Fsa arc_sort(const Fsa& a, const ArcSortOptions& options, const Context& context) {
   using namespace detail;
-  return transform(Call("arc_sort", context), a, Form::of(a), options.arc_maps,
+  const Call call("arc_sort", context);
+  const auto on_gpu = [&] {
+    return gpu::automata::arc_sort(call, a, options.by, options.arc_maps);
+  };
+  if (auto result = made_on_gpu(a, Form::of(a), on_gpu)) return *result;
+  return transform(call, a, Form::of(a), options.arc_maps,
                    [&](const Graph& graph, const Task& task, Tracing tracing) {
                      return with_sorted_arcs(graph, options.by, task, tracing);
                    });

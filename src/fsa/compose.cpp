@@ -1,10 +1,6 @@
-// Composition, by a breadth-first search over pairs of states.
+// Composition, by a breadth-first search over the pairs of states that pair.h describes.
 //
-// Between two matched labels, the first operand takes all of its epsilon arcs before the second
-// takes any. Each pair of paths then gives exactly one path, which keeps sums over paths right.
-//
-// At each pair, the state with fewer arcs is walked and its labels are looked up in the other. The
-// time is that of those walks plus the arcs made, and does not depend on states never reached.
+// The time is that of the walks plus the arcs made, and does not depend on states never reached.
 #include "fsa/compose.h"
 
 #include <array>
@@ -13,34 +9,14 @@
 #include "core/prefetch.h"
 #include "fsa/arc_index.h"
 #include "fsa/connect.h"
+#include "fsa/gpu.h"
 #include "fsa/operation.h"
+#include "fsa/pair.h"
 #include "pathsum/algebra.h"
 
 namespace pathsum {
 namespace detail {
 namespace {
-
-constexpr const char* kPairs = "the pairs of states";
-
-/// A state of the result, in one word.
-class Pair {
- public:
-  Pair() = default;
-  Pair(State first, State second, bool is_first_held = false)
-      : bits_(static_cast<std::uint64_t>(first) << 32 | static_cast<std::uint64_t>(second) << 1 |
-              (is_first_held ? 1U : 0U)) {}
-
-  State first() const { return static_cast<State>(bits_ >> 32); }
-  State second() const { return static_cast<State>(static_cast<std::uint32_t>(bits_) >> 1); }
-  /// The second operand has moved alone, so the first may not until a label is matched.
-  bool is_first_held() const { return (bits_ & 1) != 0; }
-
-  std::uint64_t hash() const { return hash_with(0, bits_); }
-  bool operator==(const Pair&) const = default;
-
- private:
-  std::uint64_t bits_ = 0;
-};
 
 /// One state's arcs, by their labels on the side that is matched.
 template <Side kSide>
@@ -139,7 +115,7 @@ class Composer {
     const Label epsilon = a_.epsilon;
     Fan<Side::output> first(a_, pair.first());
     Fan<Side::input> second(b_, pair.second());
-    const bool walks_first = first.size() <= second.size();
+    const bool walks_first = first_is_walked(first.size(), second.size());
     if (!walks_first) first.index = a_finder_.of(pair.first(), task_);
 
     std::int64_t first_epsilons = 0;
@@ -147,16 +123,16 @@ class Composer {
       ++first_epsilons;
       if (pair.is_first_held()) return;
       const Arc& taken = a_.arcs[arc];
-      add({taken.destination, pair.second()}, taken.label, epsilon, taken.score, arc, kNoArc);
+      add(pair.after_first_alone(taken.destination), taken.label, epsilon, taken.score, arc,
+          kNoArc);
     });
     task_.advance(20 + first_epsilons);
-    // With no label to match here, a move of the second operand would lead to a dead end.
-    if (first_epsilons == first.size()) return;
+    if (!second_may_move(first.size(), first_epsilons)) return;
 
     if (walks_first) second.index = b_finder_.of(pair.second(), task_);
     second.for_each(epsilon, [&](std::int64_t arc) {
       const Arc& taken = b_.arcs[arc];
-      const Pair next(pair.first(), taken.destination, first_epsilons > 0);
+      const Pair next = pair.after_second_alone(taken.destination, first_epsilons > 0);
       add(next, epsilon, b_.output(arc), taken.score, kNoArc, arc);
     });
     if (walks_first) {
@@ -251,6 +227,8 @@ Fsa compose_batches(const Call& call, const Fsa& a, const Fsa& b, ArcMaps* arc_m
   const Form form{.is_transducer = a.is_transducer() || b.is_transducer(),
                   .input_symbols = a.is_transducer() ? a.input_symbols() : matched,
                   .output_symbols = b.is_transducer() ? b.output_symbols() : matched};
+  const auto on_gpu = [&] { return gpu::automata::compose(call, a, b, arc_maps); };
+  if (auto result = made_on_gpu(a, form, on_gpu)) return *result;
   Budget budget(call);
   SharedIndexes shared;
   if (a.size() == 1 && b.size() > 1) shared.of_a.emplace(budget, Side::output);

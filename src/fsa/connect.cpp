@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "fsa/gpu.h"
 #include "fsa/operation.h"
 #include "pathsum/algebra.h"
 
@@ -146,7 +147,10 @@ void Trimmed::trace_back(Origins& origins, const Task& task) const {
 
 Fsa connect(const Fsa& a, const ArcMapOptions& options, const Context& context) {
   using namespace detail;
-  return transform(Call("connect", context), a, Form::of(a), options.arc_maps,
+  const Call call("connect", context);
+  const auto on_gpu = [&] { return gpu::automata::connect(call, a, options.arc_maps); };
+  if (auto result = made_on_gpu(a, Form::of(a), on_gpu)) return *result;
+  return transform(call, a, Form::of(a), options.arc_maps,
                    [](const Graph& graph, const Task& task, Tracing tracing) {
                      Draft draft = Draft::copy_of(graph, task, tracing);
                      trim(draft, task);

@@ -94,9 +94,8 @@ Buffer<double> PathSums::pushed(const Buffer<double>& backward_distances,
   for (std::int64_t index = 0; index < graph_.num_arcs; ++index) {
     const Arc& arc = graph_.arcs[index];
     if (!is_useful(arc.source)) continue;
-    // In the order in which the distance was added up, so that the best arc cancels exactly.
-    const double through = arc_scores[index] + backward_distances[arc.destination];
-    scores[index] = std::min(0.0, through - backward_distances[arc.source]);
+    scores[index] = pushed_score(arc_scores[index], backward_distances[arc.destination],
+                                 backward_distances[arc.source]);
     task_.advance(3);
   }
   return scores;

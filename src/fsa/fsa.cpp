@@ -7,6 +7,8 @@
 #include "core/arena.h"
 #include "core/cache.h"
 #include "core/gpu.h"
+#include "core/host_copies.h"
+#include "fsa/gpu.h"
 #include "fsa/operation.h"
 
 namespace pathsum {
@@ -79,17 +81,11 @@ Fsa Fsa::borrow(const FsaView& view, std::shared_ptr<const void> owner) {
 Fsa Fsa::batch(std::span<const Fsa> members, const Context& context) {
   const Call call("Fsa.batch", context);
   detail::Making making{.form = {}, .is_batch = true};
-  std::vector<Fsa> on_host;
-  std::vector<Graph> graphs;
   detail::Form& form = making.form;
   for (const Fsa& fsa : members) {
     detail::check_alike(call, members.front(), fsa);
     making.epsilon = fsa.view_.epsilon;
     form.is_transducer = form.is_transducer || fsa.is_transducer();
-    on_host.push_back(fsa.to(Device::cpu(), context));
-    for (std::int64_t member = 0; member < fsa.size(); ++member) {
-      graphs.push_back(Graph::of(on_host.back().view_, member));
-    }
   }
   for (const Fsa& fsa : members) {
     form.input_symbols =
@@ -97,6 +93,16 @@ Fsa Fsa::batch(std::span<const Fsa> members, const Context& context) {
     if (!form.is_transducer) continue;
     form.output_symbols =
         merged_symbols(call, form.output_symbols, fsa.output_symbols(), "two members' outputs");
+  }
+  const auto on_gpu = [&] {
+    return detail::gpu::automata::batch(call, members, form.is_transducer);
+  };
+  if (auto joined = made_on_gpu(members.empty() ? Fsa() : members[0], form, on_gpu)) return *joined;
+  std::vector<Graph> graphs;
+  for (const Fsa& fsa : members) {
+    for (std::int64_t member = 0; member < fsa.size(); ++member) {
+      graphs.push_back(Graph::of(fsa.view_, member));
+    }
   }
   making.count = std::ssize(graphs);
   const auto copy = [&](std::int64_t member, const Task& task) {
@@ -106,15 +112,18 @@ Fsa Fsa::batch(std::span<const Fsa> members, const Context& context) {
     }
     return draft;
   };
-  return make_fsa(call, making, copy).to(members.empty() ? Device() : members[0].device_, context);
+  return make_fsa(call, making, copy);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): once, by way of the host
 Fsa Fsa::operator[](std::int64_t index) const {
   if (index < 0 || index >= size()) {
     throw ArgumentError(detail::message("Fsa: there is no automaton ", index, " among ", size()));
   }
-  if (device_.is_cuda()) return to(Device::cpu())[index].to(device_);
+  const auto on_gpu = [&] {
+    const Context context;
+    return detail::gpu::automata::member(Call("Fsa", context), *this, index);
+  };
+  if (auto member = made_on_gpu(*this, detail::Form::of(*this), on_gpu)) return *member;
   const Graph graph = Graph::of(view_, index);
   // The two state offsets, and then the arc offsets.
   const auto offsets = std::make_shared<std::vector<std::int64_t>>(
@@ -145,19 +154,20 @@ Fsa Fsa::with_symbols(Symbols input, Symbols output) const {
 Fsa Fsa::with_scores(const Vector& scores, const Context& context) const {
   const Call call("Fsa.with_scores", context);
   call.check_view("scores", scores);
-  if (scores.device.is_cuda()) call.fail("scores is on a GPU; copy it to the host");
+  check_beside(call, "scores", scores.device, *this);
   if (scores.size() != num_arcs()) {
     call.fail("there are ", scores.size(), " scores for ", num_arcs(), " arcs");
   }
+  const auto on_gpu = [&] { return detail::gpu::automata::with_scores(call, *this, scores); };
+  if (auto rescored = made_on_gpu(*this, detail::Form::of(*this), on_gpu)) return *rescored;
+  detail::HostCopies copies;
+  const Vector on_host = copies.of(scores, context.stream);
   // Everything is copied, so that a chain of these does not keep each link's arcs alive.
   const auto rescore = [&](const Graph& graph, const Task& task, detail::Tracing) {
     Draft draft = Draft::copy_of(graph, task);
     for (std::int64_t arc = 0; arc < graph.num_arcs; ++arc) {
       const std::int64_t index = graph.first_arc + arc;
-      const double score = detail::is_floating(scores.dtype)
-                               ? detail::load_real(scores, index)
-                               : static_cast<double>(detail::load_integer(scores, index));
-      draft.arcs[arc].score = checked_score(call, index, score);
+      draft.arcs[arc].score = checked_score(call, index, detail::load_score(on_host, index));
     }
     return draft;
   };

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/text.h"
+#include "fsa/gpu.h"
 
 namespace pathsum::detail {
 namespace {
@@ -93,7 +94,17 @@ Fsa join(const Making& making, std::span<Draft> drafts, const Task& task) {
   return freeze(std::move(joined), std::move(state_offsets), making.is_batch);
 }
 
+Fsa with_symbols_of(const Form& form, const Fsa& fsa) {
+  return fsa.with_symbols(form.input_symbols, form.is_transducer ? form.output_symbols : Symbols());
+}
+
 }  // namespace
+
+std::optional<Fsa> made_on_gpu(const Fsa& operand, const Form& form,
+                               const std::function<std::optional<Fsa>()>& make) {
+  const std::optional<Fsa> made = operand.device().is_cuda() ? make() : std::nullopt;
+  return made ? std::optional(with_symbols_of(form, *made)) : std::nullopt;
+}
 
 void for_each_member(Budget& budget, std::int64_t count, bool is_batch, double work,
                      const std::function<void(std::int64_t, const Task&)>& action) {
@@ -142,12 +153,14 @@ Fsa make_fsa(const Call& call, const Making& making,
   Fsa result;
   for_each_member(budget, 1, false, 0, [&](std::int64_t, const Task& task) {
     for (int operand = 0; making.arc_maps && operand < std::ssize(*making.arc_maps); ++operand) {
-      (*making.arc_maps)[operand] = arc_map_of(operand, making, drafts, task);
+      ArcMap& map = (*making.arc_maps)[operand];
+      const bool may_stay_on_gpu = map.may_stay_on_gpu;
+      map = arc_map_of(operand, making, drafts, task);
+      map.may_stay_on_gpu = may_stay_on_gpu;
     }
     result = join(making, drafts, task);
   });
-  return result.with_symbols(making.form.input_symbols,
-                             making.form.is_transducer ? making.form.output_symbols : Symbols());
+  return with_symbols_of(making.form, result);
 }
 
 Fsa to_fsa(Draft&& draft, const Symbols& input_symbols, const Symbols& output_symbols) {
@@ -183,11 +196,7 @@ Fsa transform(const Call& call, const Fsa& a, const Form& form, ArcMaps* arc_map
 
 Fsa combine(const Call& call, const Fsa& a, const Fsa& b, const Form& form, ArcMaps* arc_maps,
             const BinaryAlgorithm& algorithm, Budget* budget) {
-  check_alike(call, a, b);
-  if (a.size() != b.size() && a.size() != 1 && b.size() != 1) {
-    call.fail("the batches have ", a.size(), " and ", b.size(),
-              " automata; give equal batches, or a single automaton on one side");
-  }
+  const std::int64_t count = paired_count(call, a, b);
   const std::array on_host{a.to(Device::cpu(), call.context()),
                            b.to(Device::cpu(), call.context())};
   const auto graph = [&](int operand, std::int64_t member) {
@@ -197,7 +206,7 @@ Fsa combine(const Call& call, const Fsa& a, const Fsa& b, const Form& form, ArcM
   if (arc_maps != nullptr) arc_maps->resize(2);
   const Making making{
       .form = form,
-      .count = a.size() == 1 ? b.size() : a.size(),
+      .count = count,
       .is_batch = a.is_batch() || b.is_batch(),
       .epsilon = a.view().epsilon,
       .work = work_for(a) + work_for(b),
@@ -210,6 +219,31 @@ Fsa combine(const Call& call, const Fsa& a, const Fsa& b, const Form& form, ArcM
     return algorithm(graph(0, member), graph(1, member), task, tracing);
   };
   return make_fsa(call, making, make).to(a.device(), call.context());
+}
+
+std::int64_t paired_count(const Call& call, const Fsa& a, const Fsa& b) {
+  check_alike(call, a, b);
+  if (a.size() != b.size() && a.size() != 1 && b.size() != 1) {
+    call.fail("the batches have ", a.size(), " and ", b.size(),
+              " automata; give equal batches, or a single automaton on one side");
+  }
+  return a.size() == 1 ? b.size() : a.size();
+}
+
+std::vector<std::int64_t> first_arcs(const Call& call, const Fsa& a) {
+  if (a.device().is_cuda()) return gpu::automata::first_arcs(call, a);
+  std::vector<std::int64_t> firsts;
+  for (const std::int64_t state : a.view().state_offsets) {
+    firsts.push_back(a.view().arc_offsets[state]);
+  }
+  return firsts;
+}
+
+void check_beside(const Call& call, const char* name, Device device, const Fsa& a) {
+  if (device.is_cuda() && device != a.device()) {
+    call.fail(name, " is on ", name_of(device), ", but the automaton is on ", name_of(a.device()),
+              "; move one of them");
+  }
 }
 
 void check_alike(const Call& call, const Fsa& a, const Fsa& b) {

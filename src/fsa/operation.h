@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "fsa/draft.h"
 
@@ -23,6 +25,11 @@ struct Form {
   }
 };
 
+/// What `make` gives, with the form's symbols, if `operand` is on a GPU. It may give nothing, which
+/// leaves the call to `transform` or `combine`.
+std::optional<Fsa> made_on_gpu(const Fsa& operand, const Form& form,
+                               const std::function<std::optional<Fsa>()>& make);
+
 /// The algorithm is given `Tracing::none` if no arc map is wanted, and otherwise the form's.
 using UnaryAlgorithm = std::function<Draft(const Graph&, const Task&, Tracing)>;
 using BinaryAlgorithm = std::function<Draft(const Graph&, const Graph&, const Task&, Tracing)>;
@@ -35,7 +42,14 @@ Fsa transform(const Call& call, const Fsa& a, const Form& form, ArcMaps* arc_map
 Fsa combine(const Call& call, const Fsa& a, const Fsa& b, const Form& form, ArcMaps* arc_maps,
             const BinaryAlgorithm& algorithm, Budget* budget = nullptr);
 
-/// What those two are made of. `make(member, task)` gives each automaton of the result.
+/// How many results two operands give. Throws unless they can be paired.
+std::int64_t paired_count(const Call& call, const Fsa& a, const Fsa& b);
+
+/// [automata + 1]: where each one's arcs start.
+std::vector<std::int64_t> first_arcs(const Call& call, const Fsa& a);
+
+/// What `transform` and `combine` are made of. `make(member, task)` gives each automaton of the
+/// result.
 struct Making {
   Form form;
   std::int64_t count = 1;
@@ -65,9 +79,22 @@ void for_each_member(Budget& budget, std::int64_t count, bool is_batch, double w
 void for_each_graph(const Call& call, const Fsa& a,
                     const std::function<void(std::int64_t, const Graph&, const Task&)>& action);
 
+PATHSUM_INLINE bool fits_an_arc(double score) {
+  return static_cast<float>(score) < kInfinity<float>;
+}
+
+/// From an array of any type.
+PATHSUM_INLINE double load_score(const Vector& scores, std::int64_t index) {
+  return is_floating(scores.dtype) ? load_real(scores, index)
+                                   : static_cast<double>(load_integer(scores, index));
+}
+
+/// Throws unless an array that goes with `a` is on the host, or on its device.
+void check_beside(const Call& call, const char* name, Device device, const Fsa& a);
+
 /// A caller's score for arc `index`, as an arc holds it. Throws if it is NaN or too large.
 inline float checked_score(const Call& call, std::int64_t index, double score) {
-  if (!(static_cast<float>(score) < kInfinity<float>)) {
+  if (!fits_an_arc(score)) {
     call.fail("score ", index, " is ", score, ", but must be -inf or finite in float32");
   }
   return static_cast<float>(score);

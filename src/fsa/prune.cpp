@@ -4,6 +4,7 @@
 // path is then exactly 0, so rounding cannot cut it, however narrow the beam.
 #include "fsa/connect.h"
 #include "fsa/distance.h"
+#include "fsa/gpu.h"
 #include "fsa/operation.h"
 #include "pathsum/paths.h"
 
@@ -24,8 +25,7 @@ Draft within_beam(const Graph& graph, double beam, const Task& task, Tracing tra
   Draft draft(task, graph.is_transducer, graph.epsilon, tracing);
   if (graph.is_empty()) return draft;
   for (std::int64_t index = 0; index < graph.num_arcs; ++index) {
-    const double best_through = reaching[graph.arcs[index].source] + pushed[index];
-    if (best_through < -beam || best_through == kNoPath) continue;
+    if (!is_within(beam, reaching[graph.arcs[index].source] + pushed[index])) continue;
     draft.add(graph.arcs[index], graph.output(index));
     draft.origins.add(index);
   }
@@ -41,6 +41,8 @@ Fsa prune(const Fsa& a, double beam, const ArcMapOptions& options, const Context
   using namespace detail;
   const Call call("prune", context);
   if (!(beam >= 0)) call.fail("beam is ", beam, ", but must be 0 or more");
+  const auto on_gpu = [&] { return gpu::automata::prune(call, a, beam, options.arc_maps); };
+  if (auto result = made_on_gpu(a, Form::of(a), on_gpu)) return *result;
   return transform(call, a, Form::of(a), options.arc_maps,
                    [&](const Graph& graph, const Task& task, Tracing tracing) {
                      return within_beam(graph, beam, task, tracing);

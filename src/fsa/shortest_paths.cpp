@@ -1,5 +1,6 @@
 // The n best paths, as an automaton. best_paths.h finds them.
 #include "fsa/best_paths.h"
+#include "fsa/gpu.h"
 #include "fsa/operation.h"
 #include "pathsum/paths.h"
 
@@ -40,6 +41,10 @@ Fsa shortest_paths(const Fsa& a, std::int64_t n, const ArcMapOptions& options,
   using namespace detail;
   const Call call("shortest_paths", context);
   if (n < 0) call.fail("n is ", n, ", but must be 0 or more");
+  const auto on_gpu = [&] {
+    return n == 1 ? gpu::automata::best_path(call, a, options.arc_maps) : std::nullopt;
+  };
+  if (auto result = made_on_gpu(a, Form::of(a), on_gpu)) return *result;
   return transform(call, a, Form::of(a), options.arc_maps,
                    [&](const Graph& graph, const Task& task, Tracing tracing) {
                      const PathSums sums(graph, task);

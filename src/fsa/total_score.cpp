@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/host_copies.h"
 #include "fsa/best_paths.h"
+#include "fsa/gpu.h"
 #include "fsa/operation.h"
 #include "pathsum/paths.h"
 
@@ -142,13 +144,29 @@ double total_of(const Graph& given, const TotalScoreOptions& options, const Task
 template <class Void>
 void check_per_arc(const Call& call, const char* name, const View<1, Void>& array, const Fsa& a) {
   call.check_view(name, array);
-  if (array.device.is_cuda()) call.fail(name, " is on a GPU, but must be on the host");
+  check_beside(call, name, array.device, a);
   if (!is_floating(array.dtype)) {
     call.fail<TypeError>(name, " is ", name_of(array.dtype), ", but must be of a floating type");
   }
   if (array.size() != a.num_arcs()) {
     call.fail(name, " has ", array.size(), " elements, but there are ", a.num_arcs(), " arcs");
   }
+}
+
+/// Whatever is on a GPU is copied.
+std::vector<double> totals_on_host(const Call& call, const Fsa& a, const TotalScoreOptions& given) {
+  TotalScoreOptions options = given;
+  HostCopies copies;
+  if (given.scores) options.scores = copies.of(*given.scores, call.context().stream);
+  const bool is_gradient_on_gpu = given.gradient && given.gradient->device.is_cuda();
+  std::vector<double> gradient(is_gradient_on_gpu ? a.num_arcs() : 0);
+  if (is_gradient_on_gpu) options.gradient = gradient;
+  std::vector<double> totals(a.size());
+  for_each_graph(call, a, [&](std::int64_t member, const Graph& graph, const Task& task) {
+    totals[member] = total_of(graph, options, task);
+  });
+  if (is_gradient_on_gpu) gpu::automata::store(call, gradient, *given.gradient);
+  return totals;
 }
 
 }  // namespace
@@ -161,13 +179,12 @@ std::vector<double> total_score(const Fsa& a, const TotalScoreOptions& options,
   if (options.scores) check_per_arc(call, "scores", *options.scores, a);
   if (const auto& gradient = options.gradient) {
     check_per_arc(call, "gradient", *gradient, a);
-    call.check_output("gradient", *gradient, gradient->shape, gradient->dtype, Device::cpu());
+    call.check_output("gradient", *gradient, gradient->shape, gradient->dtype, gradient->device);
   }
-  std::vector<double> totals(a.size());
-  for_each_graph(call, a, [&](std::int64_t member, const Graph& graph, const Task& task) {
-    totals[member] = total_of(graph, options, task);
-  });
-  return totals;
+  if (a.device().is_cuda()) {
+    if (auto totals = gpu::automata::total_score(call, a, options)) return std::move(*totals);
+  }
+  return totals_on_host(call, a, options);
 }
 
 }  // namespace pathsum

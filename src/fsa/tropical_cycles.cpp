@@ -20,9 +20,8 @@ State TropicalCycles::solve(Links& links, std::span<double> scores) {
 
 std::optional<TropicalCycles::Gain> TropicalCycles::find_gain(const Links& links,
                                                               std::span<const double> entering) {
-  const auto is_huge = [](double score) { return score != kNoPath && std::abs(score) > 1e6; };
-  const bool could_hide = std::ranges::any_of(entering, is_huge) ||
-                          std::ranges::any_of(links.all, is_huge, &Link::score);
+  const bool could_hide = std::ranges::any_of(entering, is_huge_score) ||
+                          std::ranges::any_of(links.all, is_huge_score, &Link::score);
   // Added to a score such as 1e30 or -1e30, a gain would be lost to rounding. So start from zeros,
   // and leave out more of the highest links each time.
   for (double ceiling = kInfinity<double>; could_hide && ceiling > 0;) {
@@ -33,7 +32,7 @@ std::optional<TropicalCycles::Gain> TropicalCycles::find_gain(const Links& links
     if (highest == 0) break;
     const auto zeros = task_.buffer<double>(kCycleSums, links.size());
     if (auto gain = relax(links, zeros, ceiling)) return gain;
-    ceiling = is_huge(highest) ? highest / 1e4 : 0;
+    ceiling = is_huge_score(highest) ? highest / 1e4 : 0;
   }
   return relax(links, entering, kInfinity<double>);
 }

@@ -1,7 +1,8 @@
-// The CTC alignments of one target. State 2i reads the blanks before token i, and state 2i + 1
-// reads the token's run of frames.
+// The CTC alignments of one target.
 #include <limits>
 
+#include "lang/builder_arcs.h"
+#include "lang/gpu.h"
 #include "lang/sequences.h"
 
 namespace pathsum {
@@ -10,7 +11,7 @@ namespace {
 
 void check_tokens(std::span<const Label> target, Label blank, const Task& task) {
   for (std::int64_t position = 0; position < std::ssize(target); ++position) {
-    if (target[position] != blank && target[position] != kEpsilon) continue;
+    if (is_token(target[position], blank)) continue;
     task.fail("targets holds ", target[position], " at position ", position,
               target[position] == blank
                   ? ", which is the blank; leave blanks out, pad with -1, or set blank"
@@ -24,16 +25,8 @@ Draft alignments(std::span<const Label> target, Label blank, const Task& task) {
   Draft draft(task, true);
   draft.reserve(5 * std::ssize(target) + 2);
   for (State state = 0; state <= last_blank; ++state) {
-    const bool is_in_token = state % 2 == 1;
-    const Label column = is_in_token ? target[state / 2] : blank;
-    draft.add({state, state, column, 0}, kEpsilon);
-    if (is_in_token) draft.add({state, state + 1, blank, 0}, kEpsilon);
-    const State next = (state + 1) / 2;
-    if (next == std::ssize(target)) {
-      draft.add_final(state, 0);
-    } else if (target[next] != column) {
-      draft.add({state, 2 * next + 1, target[next], 0}, target[next]);
-    }
+    for_ctc_arcs(target, blank, state,
+                 [&](const Arc& arc, Label output) { draft.add(arc, output); });
     task.advance(10);
   }
   draft.finish(last_blank + 1, task);
@@ -51,10 +44,15 @@ Fsa ctc_graph(const GivenSequences& targets, const CtcGraphOptions& options,
         ", but must be a column from 0 to 2**31 - 1; the number of classes is not known here, "
         "so it cannot count from the end");
   }
-  const Sequences sequences(call, "targets", targets);
-  return sequences.build(call, true, [&](std::int64_t member, const Task& task) {
-    return alignments(sequences.read(member, task), static_cast<Label>(options.blank), task);
-  });
+  const auto blank = static_cast<Label>(options.blank);
+  const auto build = [&](Device device) -> std::optional<Fsa> {
+    const Sequences sequences(call, "targets", targets, device);
+    if (device.is_cuda()) return gpu::automata::ctc_graph(call, sequences, blank, device);
+    return sequences.build(call, true, [&](std::int64_t member, const Task& task) {
+      return alignments(sequences.read(member, task), blank, task);
+    });
+  };
+  return build_on(options.device.value_or(targets.rows.ids().device), context, build);
 }
 
 }  // namespace detail

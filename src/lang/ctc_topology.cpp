@@ -1,55 +1,25 @@
-// The CTC topologies, from columns to tokens. State 0 starts, and follows a blank. Each token has a
-// state, in which its run of frames goes on.
+// The CTC topologies, from columns to tokens.
 #include "fsa/operation.h"
+#include "lang/builder_arcs.h"
+#include "lang/gpu.h"
 #include "pathsum/builders.h"
 
 namespace pathsum {
 namespace detail {
 namespace {
 
-struct Columns {
-  Label count;
-  Label blank;
-
-  State state_after(Label column) const {
-    if (column == blank) return 0;
-    return column < blank ? column + 1 : column;
-  }
-  Label last_read_in(State state) const {
-    if (state == 0) return blank;
-    return state <= blank ? state - 1 : state;
-  }
-};
-
-void add_every_column(State state, Columns columns, Draft& draft, const Task& task) {
-  for (Label column = 0; column < columns.count; ++column) {
-    const bool starts_token = column != columns.blank && column != columns.last_read_in(state);
-    draft.add({state, columns.state_after(column), column, 0}, starts_token ? column : kEpsilon);
-    task.advance(5);
-  }
-  draft.add_final(state, 0);
-}
-
-Draft topology(Columns columns, bool is_compact, const Task& task) {
-  const std::int64_t count = columns.count;
-  const std::int64_t arcs = is_compact ? 3 * count - 1 : count * (count + 1);
-  if (arcs > task.budget().available() / std::int64_t{sizeof(Arc) + sizeof(Label)}) {
-    task.fail<LimitError>(count, " classes need ", arcs, " arcs, but memory_limit is ",
-                          task.call().context().memory_limit, " bytes; raise memory_limit",
-                          is_compact ? "" : ", or use the compact topology");
-  }
+Draft draft_of(Topology topology, const Task& task) {
   Draft draft(task, true);
-  draft.reserve(arcs);
-  for (State state = 0; state < count; ++state) {
-    if (state == 0 || !is_compact) {
-      add_every_column(state, columns, draft, task);
-    } else {
-      draft.add({state, state, columns.last_read_in(state), 0}, kEpsilon);
-      draft.add({state, 0, kEpsilon, 0}, kEpsilon);
-      task.advance(10);
+  draft.reserve(topology.arcs());
+  for (State state = 0; state < topology.classes; ++state) {
+    const std::int64_t degree = topology.arcs_before(state + 1) - topology.arcs_before(state);
+    for (Label rank = 0; rank < degree; ++rank) {
+      const auto [arc, output] = topology.arc(state, rank);
+      draft.add(arc, output);
+      task.advance(5);
     }
   }
-  draft.finish(count, task);
+  draft.finish(topology.classes, task);
   return draft;
 }
 
@@ -69,10 +39,17 @@ Fsa ctc_topology(std::int64_t num_classes, const CtcTopologyOptions& options,
   if (options.blank < -num_classes || options.blank >= num_classes) {
     call.fail("blank is ", options.blank, ", but there are ", num_classes, " classes");
   }
-  const Columns columns{static_cast<Label>(num_classes),
-                        static_cast<Label>((options.blank + num_classes) % num_classes)};
-  return run_task(
-      call, 0, [&](const Task& task) { return to_fsa(topology(columns, options.compact, task)); });
+  const Topology topology{static_cast<Label>(num_classes),
+                          static_cast<Label>((options.blank + num_classes) % num_classes),
+                          options.compact};
+  if (topology.arcs() > context.memory_limit / std::int64_t{sizeof(Arc) + sizeof(Label)}) {
+    call.fail<LimitError>(num_classes, " classes need ", topology.arcs(),
+                          " arcs, but memory_limit is ", context.memory_limit,
+                          " bytes; raise memory_limit",
+                          options.compact ? "" : ", or use the compact topology");
+  }
+  if (options.device.is_cuda()) return gpu::automata::ctc_topology(call, topology, options.device);
+  return run_task(call, 0, [&](const Task& task) { return to_fsa(draft_of(topology, task)); });
 }
 
 }  // namespace pathsum

@@ -1,6 +1,8 @@
 // The automaton of one path.
 #include <algorithm>
 
+#include "lang/builder_arcs.h"
+#include "lang/gpu.h"
 #include "lang/sequences.h"
 
 namespace pathsum {
@@ -10,29 +12,24 @@ namespace {
 Draft chain(std::span<const Label> labels, std::span<const Label> outputs, bool is_transducer,
             const Task& task) {
   const State length = next_state(std::max(std::ssize(labels), std::ssize(outputs)), task);
-  const auto at = [](std::span<const Label> side, State position) {
-    return position < std::ssize(side) ? side[position] : kEpsilon;
-  };
   Draft draft(task, is_transducer);
   draft.reserve(length + 1);
-  for (State state = 0; state < length; ++state) {
-    draft.add({state, state + 1, at(labels, state), 0}, at(outputs, state));
+  for (State state = 0; state <= length; ++state) {
+    const auto [arc, output] = chain_arc(labels, outputs, state);
+    draft.add(arc, output);
     task.advance(5);
   }
-  draft.add_final(length, 0);
   draft.finish(length + 1, task);
   return draft;
 }
 
-}  // namespace
-
-Fsa linear_fsa(const GivenSequences& labels, const std::optional<GivenSequences>& outputs,
-               const Context& context) {
-  const Call call("linear_fsa", context);
-  const Sequences read(call, "labels", labels);
+/// Gives nothing if a GPU meets a bad id.
+std::optional<Fsa> chains_on(Device device, const Call& call, const GivenSequences& labels,
+                             const std::optional<GivenSequences>& outputs) {
+  const Sequences read(call, "labels", labels, device);
   std::optional<Sequences> written;
   if (outputs) {
-    written.emplace(call, "outputs", *outputs);
+    written.emplace(call, "outputs", *outputs, device);
     if (written->is_batch() != read.is_batch()) {
       call.fail("labels and outputs must both be one sequence, or both be batches");
     }
@@ -41,6 +38,7 @@ Fsa linear_fsa(const GivenSequences& labels, const std::optional<GivenSequences>
                 " of outputs");
     }
   }
+  if (device.is_cuda()) return gpu::automata::linear_fsa(call, read, written, device);
   return read.build(call, written.has_value(), [&](std::int64_t member, const Task& task) {
     const Buffer<Label> inputs = read.read(member, task);
     return written ? chain(inputs, written->read(member, task), true, task)
@@ -48,25 +46,37 @@ Fsa linear_fsa(const GivenSequences& labels, const std::optional<GivenSequences>
   });
 }
 
+}  // namespace
+
+Fsa linear_fsa(const GivenSequences& labels, const std::optional<GivenSequences>& outputs,
+               const LinearFsaOptions& options, const Context& context) {
+  const Call call("linear_fsa", context);
+  return build_on(options.device.value_or(labels.rows.ids().device), context,
+                  [&](Device device) { return chains_on(device, call, labels, outputs); });
+}
+
 }  // namespace detail
 
 using detail::GivenSequences;
 
-Fsa linear_fsa(const std::vector<Label>& labels, const Context& context) {
-  return detail::linear_fsa(GivenSequences::one(labels), {}, context);
+Fsa linear_fsa(const std::vector<Label>& labels, const LinearFsaOptions& options,
+               const Context& context) {
+  return detail::linear_fsa(GivenSequences::one(labels), {}, options, context);
 }
 
-Fsa linear_fsa(const Targets& labels, const Context& context) {
-  return detail::linear_fsa(GivenSequences{labels}, {}, context);
+Fsa linear_fsa(const Targets& labels, const LinearFsaOptions& options, const Context& context) {
+  return detail::linear_fsa(GivenSequences{labels}, {}, options, context);
 }
 
 Fsa linear_fsa(const std::vector<Label>& labels, const std::vector<Label>& outputs,
-               const Context& context) {
-  return detail::linear_fsa(GivenSequences::one(labels), GivenSequences::one(outputs), context);
+               const LinearFsaOptions& options, const Context& context) {
+  return detail::linear_fsa(GivenSequences::one(labels), GivenSequences::one(outputs), options,
+                            context);
 }
 
-Fsa linear_fsa(const Targets& labels, const Targets& outputs, const Context& context) {
-  return detail::linear_fsa(GivenSequences{labels}, GivenSequences{outputs}, context);
+Fsa linear_fsa(const Targets& labels, const Targets& outputs, const LinearFsaOptions& options,
+               const Context& context) {
+  return detail::linear_fsa(GivenSequences{labels}, GivenSequences{outputs}, options, context);
 }
 
 }  // namespace pathsum

@@ -4,6 +4,8 @@
 #include <limits>
 
 #include "fsa/operation.h"
+#include "lang/builder_arcs.h"
+#include "lang/gpu.h"
 
 namespace pathsum::detail {
 namespace {
@@ -16,14 +18,14 @@ Vector part_of(const Matrix& ids, std::int64_t row, std::int64_t first, std::int
           {ids.strides[1]}};
 }
 
-std::vector<Vector> rows_before_padding(const Matrix& ids) {
-  std::vector<Vector> rows;
+std::vector<std::int64_t> lengths_before_padding(const Call& call, const Matrix& ids) {
+  if (ids.device.is_cuda()) return gpu::automata::lengths_before_padding(call, ids);
+  std::vector<std::int64_t> lengths(ids.shape[0], ids.shape[1]);
   for (std::int64_t row = 0; row < ids.shape[0]; ++row) {
-    std::int64_t length = ids.shape[1];
+    std::int64_t& length = lengths[row];
     while (length > 0 && load_integer(ids, row, length - 1) < 0) --length;
-    rows.push_back(part_of(ids, row, 0, length));
   }
-  return rows;
+  return lengths;
 }
 
 std::vector<Vector> rows_of_lengths(const Call& call, const char* name, const Matrix& ids,
@@ -56,7 +58,7 @@ GivenSequences GivenSequences::one(const Vector& ids) {
           false};
 }
 
-Sequences::Sequences(const Call& call, const char* name, const GivenSequences& given)
+Sequences::Sequences(const Call& call, const char* name, const GivenSequences& given, Device device)
     : name_(name), is_batch_(given.is_batch) {
   const Targets& targets = given.rows;
   call.check_view(name, targets.ids());
@@ -67,14 +69,16 @@ Sequences::Sequences(const Call& call, const char* name, const GivenSequences& g
         std::min(count, std::numeric_limits<std::int64_t>::max() / kRowBytes) * kRowBytes,
         [&] { return message("a batch of ", count); });
   }
-  const Matrix ids = copies_.of(targets.ids(), call.context().stream);
+  ids_ = targets.ids();
+  if (ids_.device != device) ids_ = copies_.of(ids_, call.context().stream);
   if (!targets.lengths()) {
-    rows_ = rows_before_padding(ids);
+    const std::vector<std::int64_t> lengths = lengths_before_padding(call, ids_);
+    rows_ = rows_of_lengths(call, name, ids_, lengths, false);
     return;
   }
   call.check_view("the array of lengths", *targets.lengths());
   const Vector lengths = copies_.of(*targets.lengths(), call.context().stream);
-  rows_ = rows_of_lengths(call, name, ids, lengths, targets.is_concatenated());
+  rows_ = rows_of_lengths(call, name, ids_, lengths, targets.is_concatenated());
 }
 
 std::int64_t Sequences::total_length() const {
@@ -88,7 +92,7 @@ Buffer<Label> Sequences::read(std::int64_t member, const Task& task) const {
   auto labels = task.buffer<Label>("the labels", row.size());
   for (std::int64_t position = 0; position < row.size(); ++position) {
     const std::int64_t id = load_integer(row, position);
-    if ((id < 0 && id != kEpsilon) || id > std::numeric_limits<Label>::max()) {
+    if (!is_label(id)) {
       task.fail(name_, " holds ", show_element(row.data, row.dtype, position * row.strides[0]),
                 " at position ", position,
                 ", but ids are whole numbers from 0 to 2**31 - 1, and padding must come last");
@@ -106,6 +110,12 @@ Fsa Sequences::build(const Call& call, bool is_transducer,
                       .is_batch = is_batch_,
                       .work = 20.0 * static_cast<double>(total_length())};
   return make_fsa(call, making, make);
+}
+
+Fsa build_on(Device device, const Context& context,
+             const std::function<std::optional<Fsa>(Device)>& build) {
+  if (auto built = build(device)) return *built;
+  return build(Device::cpu()).value().to(device, context);
 }
 
 }  // namespace pathsum::detail

@@ -35,4 +35,7 @@ void set_current_device(int device);
 /// Restarts the sequence that orders blocks and threads.
 void set_seed(std::uint64_t seed);
 
+/// Makes one allocation fail, after so many have succeeded. A negative count calls that off.
+void fail_allocation(std::int64_t after);
+
 }  // namespace pathsum::emulator

@@ -18,6 +18,7 @@ struct Machine {
   std::mutex mutex;
   Hardware hardware;
   Activity activity;
+  std::int64_t allocations_before_failure = -1;
 };
 
 /// Never destroyed, because static objects may still free device memory.
@@ -96,6 +97,12 @@ void set_seed(std::uint64_t seed) {
   machine.hardware.random.seed(seed);
 }
 
+void fail_allocation(std::int64_t after) {
+  Machine& machine = the_machine();
+  const std::scoped_lock lock(machine.mutex);
+  machine.allocations_before_failure = after;
+}
+
 }  // namespace pathsum::emulator
 
 using namespace pathsum::emulator;
@@ -117,6 +124,11 @@ cudaError_t cudaGetDevice(int* device) {
   return cudaSuccess;
 }
 
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*device*/) {
+  *value = 2;  // multiprocessors: few, since every thread of a grid takes time to start
+  return cudaSuccess;
+}
+
 cudaError_t cudaSetDevice(int device) {
   return attempt(cudaErrorInvalidDevice, [&](Machine&) { set_current_device(device); });
 }
@@ -124,6 +136,7 @@ cudaError_t cudaSetDevice(int device) {
 cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
   return attempt(cudaErrorInvalidValue, [&](Machine& machine) {
     DeviceMemory& memory = machine.hardware.memory;
+    if (machine.allocations_before_failure-- == 0) throw std::bad_alloc();
     *pointer = memory.allocate(current_device(), bytes);
     machine.activity.peak_bytes = std::max(machine.activity.peak_bytes, memory.bytes_in_use());
   });

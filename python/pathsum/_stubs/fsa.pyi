@@ -1,9 +1,13 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .common import _Array, _Resources
 
-# The result and, if they were wanted, each operand's arc map as its arcs and offsets.
+# The result and, if they were wanted, each operand's arc map as its arcs and offsets. The arcs
+# are on the GPU if they were made there.
 Mapped: TypeAlias = tuple[Fsa, list[tuple[Any, Any]]]
 
 EPSILON: int
@@ -30,6 +34,8 @@ class Fsa:
     @staticmethod
     def batch(members: Sequence[Fsa], resources: _Resources, /) -> Fsa: ...
     def arrays(self) -> tuple[Any, Any, Any, Any]: ...
+    def scores_in_place(self) -> _Array: ...
+    def first_arcs(self, resources: _Resources, /) -> NDArray[np.int64]: ...
     def member(self, index: int, /) -> Fsa: ...
     def with_symbols(self, input: Symbols, output: Symbols, /) -> Fsa: ...
     def with_scores(self, scores: _Array, resources: _Resources, /) -> Fsa: ...

@@ -2,13 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from .. import _core
 from .._arguments import Resources
-from .._arrays import to_host
+from .._devices import usable_on
 from .._tensors import lend
 from ._calls import Function, may_need_gradient
 
@@ -27,13 +26,13 @@ def total_score(fsa: _core.Fsa, scores: Tensor, semiring: str, resources: Resour
     return totals if fsa.is_batch else totals[0]
 
 
-def _for_each_arc(fsa: _core.Fsa, values: Tensor) -> Tensor:
+def _for_each_arc(settings: _Settings, values: Tensor) -> Tensor:
     """Each automaton's value, repeated for its arcs."""
+    fsa = settings.fsa
     if fsa.size == 1:
         return values
-    _, _, state_offsets, arc_offsets = fsa.arrays()
-    members = np.repeat(np.arange(fsa.size), np.diff(arc_offsets[state_offsets]))
-    return values[torch.as_tensor(members, device=values.device)]
+    sizes = torch.as_tensor(fsa.first_arcs(settings.resources), device=values.device).diff()
+    return values[torch.repeat_interleave(sizes, output_size=fsa.num_arcs)]
 
 
 class _Totals(Function):
@@ -42,11 +41,12 @@ class _Totals(Function):
     @staticmethod
     def forward(scores: Tensor, settings: _Settings) -> tuple[Tensor, Tensor]:
         dtype = torch.promote_types(scores.dtype, torch.float32)
-        counts = torch.empty(len(scores) * settings.wants_gradient, dtype=dtype, device="cpu")
+        usable = usable_on(settings.fsa.gpu, scores.detach())
+        counts = usable.new_empty(len(scores) * settings.wants_gradient, dtype=dtype)
         totals = _core.total_score(
             settings.fsa,
             settings.semiring,
-            lend(to_host(scores)),
+            lend(usable),
             lend(counts) if settings.wants_gradient else None,
             settings.resources,
         )
@@ -65,7 +65,7 @@ class _Totals(Function):
         if torch.is_grad_enabled() and ctx.settings.semiring == "log":
             counts = _Counts.run(counts, scores)[0]
         # An arc that no path takes gets 0, even if -inf has made NaN of what comes from above.
-        weights = torch.where(counts == 0, 0, _for_each_arc(ctx.settings.fsa, upstream[0]))
+        weights = torch.where(counts == 0, 0, _for_each_arc(ctx.settings, upstream[0]))
         return counts * weights, None
 
 

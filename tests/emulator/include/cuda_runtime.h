@@ -47,6 +47,8 @@ enum cudaMemcpyKind : char {
   cudaMemcpyDefault,
 };
 
+enum cudaDeviceAttr : char { cudaDevAttrMultiProcessorCount = 16 };
+
 /// Never dereferenced, so a test may pass any number as a stream.
 using cudaStream_t = struct CUstream_st*;
 
@@ -61,6 +63,7 @@ cudaError_t cudaGetLastError();
 const char* cudaGetErrorString(cudaError_t error);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device);
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaMalloc(void** pointer, std::size_t bytes);
 cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream);
