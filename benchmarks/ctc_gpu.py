@@ -6,6 +6,7 @@ has finished, so it includes Python, which cuDNN's bare call mostly escapes.
 
 import math
 from collections import Counter
+from collections.abc import Callable
 
 import torch
 from ctc_workloads import KINDS, SHAPES, Step, Workload, median_ms
@@ -33,7 +34,7 @@ def gpu_ms(step: Step) -> float:
     return sum(kernel_ms(step).values()) or math.nan
 
 
-def wall_ms(step: Step) -> float:
+def wall_ms(step: Callable[[], object]) -> float:
     def finished() -> None:
         step()
         torch.cuda.synchronize()

@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from markdown_tables import print_header, print_row
@@ -21,27 +22,38 @@ RESOURCES = re.compile(
 )
 
 
-def kernel_name(symbol: str) -> str:
-    signature = subprocess.check_output(["c++filt", symbol], text=True)
-    argument = signature.replace("(anonymous namespace)::", "").rpartition("(")[2]
-    return re.sub(r"\w+::|[)\n]", "", argument)
+def short_name(name: str) -> str:
+    """A loop over an array is a lambda, and goes by the name of the function that holds it."""
+    name = name.replace("(anonymous namespace)::", "")
+    if found := re.search(r"Each<\w+, (?:\w+::)*(\w+)", name):
+        return f"Each, in {found[1]}"
+    if found := re.match(r"void cub::(?:\w+::)*(\w+)", name):
+        return f"cub::{found[1]}"
+    return re.sub(r"\w+::|[)\n]", "", name.rpartition("(")[2])
 
 
 def print_resources(build: Path) -> None:
-    kernels: dict[str, dict[str, str]] = {}
+    """Of kernels with one name, it gives the most that any uses."""
+    kernels: dict[str, dict[str, tuple[int, int]]] = {}
     for log in sorted(build.glob("**/*.cu.o.log")):
-        for found in RESOURCES.finditer(log.read_text()):
-            spills = f" ({found['spills']})" if int(found["spills"]) else ""
-            kernels.setdefault(found["symbol"], {})[found["architecture"]] = (
-                found["registers"] + spills
+        entries = list(RESOURCES.finditer(log.read_text()))
+        symbols = "".join(f"{found['symbol']}\n" for found in entries)
+        signatures = subprocess.check_output(["c++filt"], input=symbols, text=True).splitlines()
+        for found, signature in zip(entries, signatures, strict=True):
+            usage = kernels.setdefault(short_name(signature), {})
+            registers, spills = usage.get(found["architecture"], (0, 0))
+            usage[found["architecture"]] = (
+                max(registers, int(found["registers"])),
+                max(spills, int(found["spills"])),
             )
     if not kernels:
         print("\nThis build has no CUDA kernels from nvcc.")
         return
     architectures = sorted(next(iter(kernels.values())), key=lambda name: (len(name), name))
     print_header("Registers (and bytes spilled, if any)", "kernel", *architectures)
-    for name, usage in sorted((kernel_name(symbol), usage) for symbol, usage in kernels.items()):
-        print_row([f"`{name}`", *(usage[architecture] for architecture in architectures)])
+    for name, usage in sorted(kernels.items()):
+        cells = (usage[architecture] for architecture in architectures)
+        print_row([f"`{name}`", *(f"{r} ({s})" if s else str(r) for r, s in cells)])
 
 
 def print_launches(build: Path) -> None:
@@ -72,8 +84,20 @@ def print_launches(build: Path) -> None:
         logits, True, None, True, on_gpu(classes + 1, dtype=np.float64), resources
     )
 
+    print_activity(core, f"Launches, from logits: B={batch}, T={frames}, V={classes}, U={labels}")
+
+    topology = core.ctc_topology(classes, 0, True, 0, resources)
+    targets = core.linear_fsa(transcripts[0], None, 0, resources)
+    core.take_activity()
+    graphs, _ = core.compose(topology, targets, False, resources)
+    core.total_score(graphs, "tropical", None, None, resources)
+    title = f"The searches in compose and total_score, on a CTC topology: B={batch}, U={labels}"
+    print_activity(core, title, only="Step")
+
+
+def print_activity(core: Any, title: str, only: str = "") -> None:
     print_header(
-        f"Launches, from logits: B={batch}, T={frames}, V={classes}, U={labels}",
+        title,
         *(
             "kernel",
             "blocks",
@@ -84,6 +108,8 @@ def print_launches(build: Path) -> None:
         ),
     )
     for launch in core.take_activity().launches:
+        if only not in launch.kernel:
+            continue
         counts = launch.blocks, launch.threads_per_block, launch.active_threads
         print_row(
             [

@@ -12,6 +12,7 @@ import torch
 
 import pathsum
 import pathsum.torch
+import pathsum.torch._total_score  # loaded on first use, which would be too late to swap its core
 from pathsum import _core as real_core
 from pathsum._arrays import Place
 from pathsum._backends import forced_cpu_backend

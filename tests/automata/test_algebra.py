@@ -127,6 +127,13 @@ def test_top_sort(seed):
     assert_language(ordered, language(a))
 
 
+def test_top_sort_goes_by_depth_and_then_by_number():
+    arcs = [(0, 4, 1, 0), (0, 3, 2, 0), (0, 1, 3, 0), (3, 1, 4, 0), (4, 2, 5, 0), (1, 2, 6, 0)]
+    ordered = pathsum.top_sort(Fsa(arcs, [2]))
+    assert ordered.labels.tolist() == [1, 2, 3, 4, 5, 6, pathsum.FINAL]
+    assert ordered.destinations.tolist() == [2, 1, 3, 3, 4, 4, 5]
+
+
 def test_top_sort_minds_only_cycles_on_complete_paths():
     path = [(0, 5, 1, 0), (5, 5, 2, 0), (5, 4, 1, 0), (4, 3, 1, 0)]
     dead_end = [(0, 1, 1, 0), (1, 2, 1, 0), (2, 1, 1, 0)]

@@ -142,7 +142,7 @@ def test_a_batch_that_does_not_fit_is_split(emulator, name):
     whole = activity_of(emulator, partial(operation, *moved, arc_maps=True))
     limit = int(0.8 * (whole.peak_bytes - before))
     if name == "arc_sort":  # its result is as large as its operand, and a split one is made twice
-        with pytest.raises(LimitError, match="arc_sort: the .* outgrew memory_limit"):
+        with pytest.raises(LimitError, match=r"arc_sort: the .* outgrew memory_limit"):
             operation(*moved, arc_maps=True, memory_limit=limit)
         assert emulator.take_activity().peak_bytes - before <= limit
         return
@@ -202,7 +202,7 @@ def test_a_step_on_a_real_gpu_follows_its_stream_and_copies_no_arcs(monkeypatch)
         monkeypatch.setattr(pathsum._core.Fsa, name, None)
     monkeypatch.setattr(pathsum._core, "copy_to", None)
     with torch.cuda.stream(torch.cuda.Stream()):
-        given = torch.tensor(a._fsa.num_arcs * [0.0], device="cuda")
+        given = torch.zeros(a.num_arcs, device="cuda")
         values = torch.from_dlpack(moved._scores_in_place()).clone()
         torch.cuda._sleep(10**8)
         scores = given.add_(values).requires_grad_()

@@ -23,7 +23,7 @@ class Rooms {
     };
     for (std::int64_t member = 0; member < members; ++member) {
       const std::int64_t fewer = std::min(arcs(a, member), arcs(b, member));
-      sizes_.push_back(room_for(std::min(2 * (arcs(a, member) + arcs(b, member)), 32 * fewer)));
+      sizes_.push_back(room_for(std::min(2 * (arcs(a, member) + arcs(b, member)), 8 * fewer)));
     }
   }
 

@@ -65,7 +65,17 @@ inline Operand indexed(Scratch& scratch, const Part& part, Side side) {
 }
 
 struct PairSearch {
-  enum class Phase : Index { start, measure, look_up, link, elect, number, finished, overflowed };
+  /// As wide as it is so that a cursor, which the host reads, has no padding.
+  enum class Phase : std::int64_t {
+    start,
+    measure,
+    look_up,
+    link,
+    elect,
+    number,
+    finished,
+    overflowed
+  };
   struct Cursor {
     std::int64_t lookups = 0;  ///< in this level
     std::int64_t lookups_done = 0;
