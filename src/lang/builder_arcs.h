@@ -66,7 +66,9 @@ struct Topology {
   PATHSUM_INLINE BuiltArc arc(State state, Label rank) const {
     const Label last_read = state == 0 ? blank : state <= blank ? state - 1 : state;
     if (is_compact && state > 0) {
-      return {rank == 0 ? Arc{state, state, last_read, 0} : Arc{state, 0, kEpsilon, 0}, kEpsilon};
+      // Not a choice between two whole arcs, which crashes nvcc.
+      const bool is_loop = rank == 0;
+      return {{state, is_loop ? state : 0, is_loop ? last_read : kEpsilon, 0}, kEpsilon};
     }
     if (rank == classes) return {{state, classes, kFinal, 0}, kFinal};
     const Label column = rank;
