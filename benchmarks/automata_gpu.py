@@ -53,8 +53,9 @@ def cases_on(fsa: Fsa) -> Iterator[Case]:
 def is_same(found: Any, expected: Any) -> bool:
     if isinstance(expected, Fsa):
         return bool(found == expected)
-    values = (torch.as_tensor(each).cpu() for each in (found, expected))
-    return torch.allclose(*values, rtol=1e-5, atol=1e-9)
+    return torch.allclose(
+        torch.as_tensor(found).cpu(), torch.as_tensor(expected), rtol=1e-5, atol=1e-9
+    )
 
 
 def print_times(name: str, on_cpu: Callable[[], Any], on_gpu: Callable[[], Any]) -> None:
