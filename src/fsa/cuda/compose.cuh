@@ -84,7 +84,7 @@ inline Result write_links(Job& job, const PairSearch& search,
   const auto members = static_cast<Index>(cursors.size());
   const Bound total = on_host.back();
   Scratch scratch(job, kPairs);
-  const Bound* bounds = scratch.copy_of<Bound>(on_host);
+  const auto* bounds = scratch.copy_of<Bound>(on_host);
   const Flag has_overflowed(scratch);
   Result result(job, kind, members, total.state, total.arc);
   const Arrays to = result.arrays();

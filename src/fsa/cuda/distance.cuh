@@ -57,7 +57,7 @@ struct Distances {
 
 struct Sweep {
   enum class Mode : std::uint8_t { tropical, log, relaxing };
-  enum class Phase : Index { gather, settle, spread, finished };
+  enum class Phase : std::uint8_t { gather, settle, spread, finished };
   struct Cursor {
     std::int64_t relaxed = 0;
     Frontier::Level level;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -30,7 +31,7 @@ class DoesNotFit : public LimitError {
 };
 
 /// Thrown to leave a call to the host.
-struct NeedsHost {};
+struct NeedsHost : std::exception {};
 
 template <class Work>
 auto unless_host_is_needed(Work work) -> std::optional<decltype(work())> {

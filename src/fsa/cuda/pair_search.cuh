@@ -66,6 +66,7 @@ inline Operand indexed(Scratch& scratch, const Part& part, Side side) {
 
 struct PairSearch {
   /// As wide as it is so that a cursor, which the host reads, has no padding.
+  // NOLINTNEXTLINE(performance-enum-size)
   enum class Phase : std::int64_t {
     start,
     measure,

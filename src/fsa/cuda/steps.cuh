@@ -34,7 +34,8 @@ struct Crew {
   PATHSUM_DEVICE void each(Index count, Action action) const {
     const auto stride = static_cast<unsigned>(blocks * thread_count());
     const auto first = static_cast<unsigned>(block * thread_count() + thread_index());
-    for (unsigned at = first; at < static_cast<unsigned>(count); at += stride) {
+    const auto end = static_cast<unsigned>(count);
+    for (unsigned at = first; at < end; at += stride) {
       action(static_cast<Index>(at));
     }
   }

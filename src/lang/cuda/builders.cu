@@ -35,7 +35,7 @@ Packed packed(Scratch& scratch, const Sequences& sequences, std::optional<Label>
   const std::vector<Vector>& rows = sequences.rows();
   const std::vector<Index> on_host = starts_of(job, sequences.size(), "labels",
                                                [&](std::int64_t row) { return rows[row].size(); });
-  const Index* starts = scratch.copy_of<Index>(on_host);
+  const auto* starts = scratch.copy_of<Index>(on_host);
   auto* labels = scratch.take<Label>(on_host.back());
 
   Scratch passing(scratch.job(), kLabels);
@@ -46,7 +46,7 @@ Packed packed(Scratch& scratch, const Sequences& sequences, std::optional<Label>
     const auto* origin = static_cast<const std::byte*>(sequences.ids().data);
     firsts.push_back((static_cast<const std::byte*>(row.data) - origin) / size_of(ids.dtype));
   }
-  const std::int64_t* offsets = passing.copy_of<std::int64_t>(firsts);
+  const auto* offsets = passing.copy_of<std::int64_t>(firsts);
   const Flag has_bad_id(passing);
   const auto members = static_cast<Index>(sequences.size());
   const Label forbidden = blank.value_or(kFinal);
@@ -72,7 +72,7 @@ Fsa chains(Job& job, const Sequences& labels, const std::optional<Sequences>& ou
   Scratch scratch(job, kLabels);
   const Packed read = packed(scratch, labels);
   const Packed written = outputs ? packed(scratch, *outputs) : Packed();
-  const Index* starts = scratch.copy_of<Index>(on_host);
+  const auto* starts = scratch.copy_of<Index>(on_host);
   const Result result(job, {outputs.has_value(), labels.is_batch()}, members, states,
                       states - members);
   const Arrays to = result.arrays();
