@@ -69,5 +69,8 @@ function(pathsum_add_cuda_sources target)
     set_target_properties(${target} PROPERTIES CUDA_COMPILER_LAUNCHER
       "sh;${PROJECT_SOURCE_DIR}/cmake/keep-log.sh")
   endif()
+  # Unfused, a path's score has the bits that the host gives it when it reads the lattice.
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/src/decode/cuda/launches.cu PROPERTIES
+    COMPILE_OPTIONS --fmad=false)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
 endfunction()

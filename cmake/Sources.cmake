@@ -31,6 +31,7 @@ set(PATHSUM_SIMD_SOURCES
 set(PATHSUM_CUDA_SOURCES
   align/cuda.cu
   core/cuda/runtime.cu
+  decode/cuda/launches.cu
   fsa/cuda/job.cu
   fsa/cuda/operations.cu
   lang/cuda/builders.cu
@@ -42,6 +43,7 @@ set(PATHSUM_CUDA_SOURCES
 set(PATHSUM_NO_CUDA_SOURCES
   align/gpu_absent.cpp
   core/gpu_absent.cpp
+  decode/cuda/absent.cpp
   fsa/cuda/absent.cpp
   lang/cuda/absent.cpp
   loss/gpu_absent.cpp

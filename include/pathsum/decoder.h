@@ -148,6 +148,7 @@ class Stream {
 
  private:
   friend class Decoder;
+  friend struct detail::decode::Access;
 
   explicit Stream(std::unique_ptr<detail::decode::StreamState> state);
 
@@ -176,7 +177,7 @@ class Decoder {
   Decoder with_options(const DecoderOptions& options) const;
 
   /// For each utterance, at least one hypothesis. `lengths` defaults to all the frames. Scores on a
-  /// GPU are copied to the host.
+  /// GPU are searched there, on the context's stream, and the call waits for that.
   Results decode(const Scores& scores, const std::optional<Vector>& lengths = {},
                  const DecodeOptions& options = {}, const Context& context = {}) const;
   /// `options.nbest` plays no part.
@@ -185,6 +186,10 @@ class Decoder {
                                 const Context& context = {}) const;
   /// The context's memory limit holds for the whole stream.
   Stream stream(const DecodeOptions& options = {}, const Context& context = {}) const;
+  /// Gives each of this decoder's streams its next chunk, all at once. If one is refused, all stay
+  /// as they were.
+  void feed(std::span<Stream* const> streams, const Scores& chunks,
+            const std::optional<Vector>& lengths = {}, const Context& context = {}) const;
 
   /// Gives this decoder's hypotheses another model's scores, and sorts each list again.
   Results rescore(Results results, const NgramLm& lm, const RescoreOptions& options = {},

@@ -3,6 +3,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 
+#include <map>
 #include <mutex>
 
 #include "bindings/arrays.h"
@@ -71,12 +72,17 @@ struct GuardedStream {
   Stream stream;
   std::unique_ptr<std::mutex> mutex = std::make_unique<std::mutex>();
 
+  std::unique_lock<std::mutex> claim() const {
+    std::unique_lock lock(*mutex, std::try_to_lock);
+    if (!lock)
+      throw ArgumentError("Stream: another thread is using it; give each a stream of its own");
+    return lock;
+  }
+
   template <class Action>
   auto use(const Resources& resources, Action action) {
     return compute(resources, [&](const Context& context) {
-      const std::unique_lock lock(*mutex, std::try_to_lock);
-      if (!lock)
-        throw ArgumentError("Stream: another thread is using it; give each a stream of its own");
+      const auto lock = claim();
       return action(context);
     });
   }
@@ -124,17 +130,39 @@ void bind_lattice(const nb::module_& module) {
 /// One array and its lengths, or a list of arrays.
 using Batch = std::tuple<MaybeInput, MaybeInput, std::vector<Input>>;
 
+std::vector<Matrix> listed_in(const Batch& batch) {
+  std::vector<Matrix> utterances;
+  for (const Input& each : std::get<2>(batch))
+    utterances.push_back(view_of<2>(each, "each of log_probs"));
+  return utterances;
+}
+
 template <auto OfArray, auto OfEach>
 auto search(const Decoder& self, const Batch& batch, const Asked& asked,
             const Resources& resources) {
   const MaybeInput& scores = std::get<0>(batch);
-  std::vector<Matrix> utterances;
-  for (const Input& each : std::get<2>(batch))
-    utterances.push_back(view_of<2>(each, "each of log_probs"));
+  const std::vector<Matrix> utterances = listed_in(batch);
   return compute(resources, [&](const Context& context) {
     if (!scores) return OfEach(self, utterances, options_of(asked), context);
     return (self.*OfArray)(scores_of(*scores, "log_probs"),
                            view_of<1>(std::get<1>(batch), "lengths"), options_of(asked), context);
+  });
+}
+
+void feed(const Decoder& self, const std::vector<GuardedStream*>& guarded, const Batch& batch,
+          const Resources& resources) {
+  const MaybeInput& scores = std::get<0>(batch);
+  const std::vector<Matrix> chunks = listed_in(batch);
+  compute(resources, [&](const Context& context) {
+    std::vector<Stream*> streams;
+    std::map<const GuardedStream*, std::unique_lock<std::mutex>> locks;
+    for (GuardedStream* each : guarded) {
+      if (!locks.contains(each)) locks.emplace(each, each->claim());
+      streams.push_back(&each->stream);
+    }
+    if (!scores) return decode::feed_each(self, streams, chunks, context);
+    self.feed(streams, scores_of(*scores, "log_probs"), view_of<1>(std::get<1>(batch), "lengths"),
+              context);
   });
 }
 
@@ -242,6 +270,7 @@ void bind_decoder(nb::module_& module) {
                return self.stream(options_of(asked), context);
              })};
            })
+      .def("feed", feed)
       .def("rescore", rescore);
 }
 

@@ -222,8 +222,8 @@ class Decoder:
 
         Args:
             log_probs: `[batch, time, classes]`, or a list of `[time, classes]` of any lengths; any
-                DLPack arrays. One `[time, classes]` gives one list. Scores on a GPU are copied to
-                the host.
+                DLPack arrays. One `[time, classes]` gives one list. Scores on a GPU are searched
+                there.
             lengths: Each utterance's number of frames. The default is all of them.
             nbest: The most hypotheses to give. There is always one.
             hotwords: Words or phrases to favour, or a mapping of them to their boosts. A boost is
@@ -268,9 +268,27 @@ class Decoder:
     ) -> Stream:
         """Starts an utterance whose frames are still to come. The arguments are as in `decode`."""
         resources = host_resources(self._memory_limit if memory_limit is None else memory_limit)
-        return Stream._of(
-            self._decoder.stream(self._asked(nbest, hotwords, from_logits), resources)
-        )
+        stream = self._decoder.stream(self._asked(nbest, hotwords, from_logits), resources)
+        return Stream._of(stream, resources.memory_limit)
+
+    def feed(
+        self,
+        streams: Sequence[Stream],
+        log_probs: Any,
+        lengths: Any = None,
+        *,
+        memory_limit: float | None = None,
+        threads: int | None = None,
+    ) -> None:
+        """Gives each of this decoder's streams its next chunk, all at once.
+
+        The other arguments are as in `decode`. If a chunk is refused, all the streams stay as they
+        were.
+        """
+        if not isinstance(streams, Sequence) or not all(isinstance(s, Stream) for s in streams):
+            raise TypeError("Decoder.feed: streams must be a list of what Decoder.stream gave")
+        batch, _, resources = self._lend("Decoder.feed", log_probs, lengths, memory_limit, threads)
+        self._decoder.feed([stream._stream for stream in streams], batch, resources)
 
     def rescore(
         self,

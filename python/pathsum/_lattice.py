@@ -80,20 +80,21 @@ class Stream:
     __module__ = "pathsum"
 
     _stream: _core.Stream
+    _memory_limit: int
 
     def __init__(self, *_: Any, **__: Any) -> None:
         raise TypeError("a Stream comes from Decoder.stream")
 
     @classmethod
-    def _of(cls, stream: _core.Stream) -> "Stream":
+    def _of(cls, stream: _core.Stream, memory_limit: int) -> "Stream":
         made = cls.__new__(cls)
-        made._stream = stream
+        made._stream, made._memory_limit = stream, memory_limit
         return made
 
     def feed(self, chunk: Any) -> None:
         """Takes the next `[time, classes]`. A chunk that is refused leaves the stream as it was."""
         place = Place(as_array("chunk", chunk), "chunk")
-        self._stream.feed(place.lend(place.scores), place.resources(None, None))
+        self._stream.feed(place.lend(place.scores), place.resources(None, self._memory_limit))
 
     def partial(self) -> Hypothesis:
         """The best hypothesis so far, whose last word may be unfinished."""

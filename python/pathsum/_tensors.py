@@ -25,9 +25,8 @@ def lend(tensor: torch.Tensor | None) -> Any:
 
 def resources_for(scores: torch.Tensor, threads: int, memory_limit: int) -> Resources:
     """With `threads` 0, this follows `torch.get_num_threads()`."""
-    if not scores.is_cuda:
-        return Resources(threads or torch.get_num_threads(), memory_limit)
-    return with_stream_and_allocator(Resources(1, memory_limit), scores.device)
+    resources = Resources(threads or torch.get_num_threads(), memory_limit)
+    return with_stream_and_allocator(resources, scores.device) if scores.is_cuda else resources
 
 
 def with_stream_and_allocator(resources: Resources, device: torch.device) -> Resources:

@@ -22,8 +22,8 @@ class Spellings {
         silent_.push_back(token);
       } else if (meaning.symbol_count == 0) {
         breaks_.push_back(token);
-      } else if (!meaning.text.empty()) {
-        by_first_byte_[static_cast<unsigned char>(meaning.text[0])].push_back(token);
+      } else if (const std::string& text = model.spelling.text_of(token); !text.empty()) {
+        by_first_byte_[static_cast<unsigned char>(text[0])].push_back(token);
       }
     }
   }
@@ -83,16 +83,16 @@ class Spellings {
       return;
     }
     std::string text;
-    for (const Path::Run& run : word.runs) text += model_.alphabet[run.token].text;
+    for (const Path::Run& run : word.runs) text += model_.spelling.text_of(run.token);
     std::vector<State> places{gap_};
     while (places.size() < text.size()) places.push_back(new_state());
     places.push_back(end);
     for (std::size_t at = 0; at < text.size(); ++at) {
       for (const Label token : by_first_byte_[static_cast<unsigned char>(text[at])]) {
-        const TokenMeaning& meaning = model_.alphabet[token];
-        if ((at == 0 || meaning.before != Break::always) &&
-            std::string_view(text).substr(at).starts_with(meaning.text)) {
-          add(places[at], places[at + meaning.text.size()], token);
+        const std::string& piece = model_.spelling.text_of(token);
+        if ((at == 0 || model_.alphabet[token].before != Break::always) &&
+            std::string_view(text).substr(at).starts_with(piece)) {
+          add(places[at], places[at + piece.size()], token);
         }
         task_.advance(3);
       }
@@ -130,7 +130,7 @@ std::vector<double> sum_alignments(std::span<const Path> paths, const LatticeSta
   const std::int64_t frames = lattice.graph.frames();
   if (frames == 0) return std::vector<double>(paths.size());
   std::optional<Spellings> spellings;
-  if (model.mode != Mode::graph && !model.has_token_lm() && lattice.graph.is_complete)
+  if (model.mode != Mode::graph && !model.has_token_lm && lattice.graph.is_complete)
     spellings.emplace(model, task);
 
   const Scores scores(lattice.scores.items.data(),

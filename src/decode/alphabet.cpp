@@ -22,14 +22,15 @@ void Alphabet::read_tokens(const Tokens& tokens) {
   const TokenTable& table = TokenTable::of(tokens);
   for (const auto& [id, symbol] : table.symbols.entries()) {
     TokenMeaning& meaning = meanings_.emplace_back();
+    std::string& text = texts_.emplace_back();
     const TokenKind kind = table.kinds[id];
     meaning.is_silent = kind == TokenKind::special;
     has_bytes_ |= kind == TokenKind::byte;
-    if (kind == TokenKind::byte) meaning.text.assign(1, static_cast<char>(byte_of(symbol).value()));
-    if (kind == TokenKind::text) meaning.text = symbol;
+    if (kind == TokenKind::byte) text.assign(1, static_cast<char>(byte_of(symbol).value()));
+    if (kind == TokenKind::text) text = symbol;
     for (const std::string_view mark : {kWordStart, std::string_view(" ")}) {
-      if (!meaning.text.starts_with(mark)) continue;
-      meaning.text.erase(0, mark.size());
+      if (!text.starts_with(mark)) continue;
+      text.erase(0, mark.size());
       meaning.before = Break::always;
     }
     if (kind == TokenKind::separator) meaning.before = Break::always;
@@ -43,10 +44,11 @@ Alphabet::Alphabet(const Tokens& tokens, bool keeps_case, bool may_break_anywher
   const TokenTable& table = TokenTable::of(tokens);
   for (std::size_t id = 0; id < meanings_.size(); ++id) {
     TokenMeaning& meaning = meanings_[id];
+    const std::string& text = texts_[id];
     if (may_break_anywhere && !shows_breaks_) meaning.before = Break::maybe;
-    const bool is_part = table.kinds[id] == TokenKind::byte && !meaning.text.empty();
+    const bool is_part = table.kinds[id] == TokenKind::byte && !text.empty();
     const std::u32string characters =
-        is_part ? std::u32string(1, as_character(meaning.text[0])) : characters_of(meaning.text);
+        is_part ? std::u32string(1, as_character(text[0])) : characters_of(text);
     meaning.first_symbol = static_cast<std::int32_t>(symbols_.size());
     for (const char32_t character :
          is_part&& characters[0] >= 0x80 ? characters : normalised(characters)) {
@@ -78,7 +80,8 @@ std::u32string Alphabet::normalised(std::u32string_view text) const {
 }
 
 Symbol Alphabet::add(char32_t character) {
-  const auto [found, is_new] = by_character_.emplace(character, size());
+  const auto [found, is_new] =
+      by_character_.emplace(character, static_cast<Symbol>(is_mark_.size()));
   if (is_new) is_mark_.push_back(is_punctuation(character) ? 1 : 0);
   return found->second;
 }

@@ -11,25 +11,11 @@
 #include <unordered_map>
 #include <vector>
 
+#include "decode/tables.h"
 #include "pathsum/lexicon.h"
 #include "pathsum/tokens.h"
 
 namespace pathsum::detail::decode {
-
-using Symbol = std::int32_t;
-
-/// Whether a word ends before a token.
-enum class Break : std::uint8_t { never, maybe, always };
-
-struct TokenMeaning {
-  std::int32_t first_symbol = 0;
-  std::int32_t symbol_count = 0;
-  Break before = Break::never;
-  /// A special token, which changes nothing.
-  bool is_silent = false;
-  /// The bytes that it adds to a word's text.
-  std::string text;
-};
 
 class Alphabet {
  public:
@@ -39,16 +25,10 @@ class Alphabet {
   Alphabet(const Tokens& tokens, bool keeps_case, bool may_break_anywhere);
   explicit Alphabet(const Lexicon& lexicon);
 
-  std::int32_t size() const { return static_cast<std::int32_t>(is_mark_.size()); }
-  /// Whether the tokens show where words break: by a separator, or as word pieces do.
-  bool shows_breaks() const { return shows_breaks_; }
+  AlphabetView view() const { return {meanings_, symbols_, is_mark_, shows_breaks_}; }
   bool keeps_case() const { return keeps_case_; }
-  bool is_mark(Symbol symbol) const { return is_mark_[symbol] != 0; }
-
-  const TokenMeaning& operator[](Label token) const { return meanings_[token]; }
-  std::span<const Symbol> symbols_of(const TokenMeaning& token) const {
-    return std::span(symbols_).subspan(token.first_symbol, token.symbol_count);
-  }
+  /// The bytes that a token adds to a word's text.
+  const std::string& text_of(Label token) const { return texts_[token]; }
 
   /// By characters: appends the word's symbols, or returns false if the tokens lack one.
   bool spell(std::string_view word, std::vector<Symbol>& symbols) const;
@@ -61,6 +41,7 @@ class Alphabet {
   Symbol add(char32_t character);
 
   std::vector<TokenMeaning> meanings_;
+  std::vector<std::string> texts_;
   std::vector<Symbol> symbols_;
   std::vector<std::uint8_t> is_mark_;
   std::unordered_map<char32_t, Symbol> by_character_;

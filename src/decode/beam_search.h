@@ -10,12 +10,10 @@
 #include <array>
 #include <cstdint>
 #include <numeric>
-#include <optional>
 
-#include "decode/lattice_builder.h"
+#include "decode/frame_rules.h"
 #include "decode/rank_histogram.h"
 #include "decode/search.h"
-#include "decode/traceback.h"
 
 namespace pathsum::detail::decode {
 
@@ -23,23 +21,15 @@ template <class Walker>
 class BeamSearch final : public Search {
  public:
   BeamSearch(const Walker& walker, const Setup& setup, bool keeps_lattice, const Task& task)
-      : walker_(walker),
-        blank_(setup.model->blank),
-        lm_weight_(setup.settings.lm_weight),
-        beam_(setup.settings.beam),
-        max_active_(std::min(setup.settings.max_active, kMostCandidates)),
-        share_(task.call().context().memory_limit / 4),
+      : Search(setup, walker.is_greedy(), keeps_lattice, task),
+        walker_(walker),
         most_candidates_(std::clamp<std::int64_t>(share_ / kBytesACandidate, 1, kMostCandidates)),
-        active_(task.budget(), kWhat),
         candidates_(task.budget(), kWhat),
         slots_(task.budget(), kWhat, kLeastSlots, {}),
         live_(task.budget(), kWhat),
         ranks_(task.budget(), kWhat),
         queue_(task.budget(), kWhat),
-        arrivals_(task.budget(), kWhat),
-        traceback_(task.budget()) {
-    if (keeps_lattice) lattice_.emplace(task.budget(), setup.settings.lattice_beam, share_);
-    if (walker.is_greedy()) beam_ = std::min(beam_, keeps_lattice ? lattice_->beam() : 0);
+        arrivals_(task.budget(), kWhat) {
     begin_frame(beam_);
     *slot_for(walker.start()) = {stamp_, 0};
     candidates_.push_back({.key = walker.start()});
@@ -48,13 +38,11 @@ class BeamSearch final : public Search {
   }
 
   void advance(std::span<const float> scores, float top, const Task& task) override {
-    if (frames_ == kLargestFrame)
-      task.fail<LimitError>("there can be at most ", frames_, " frames");
     task.advance(std::ssize(scores));
     const Frame frame{scores.data(),
                       Walker::kUsesLive ? find_live(scores, top) : std::span<const LiveLabel>()};
     if (Walker::kUsesLive && frame.live.empty() && skip_blank(scores[blank_])) return;
-    for (double beam = beam_;; beam = std::min(beam, kWidestToTighten) / 2) {
+    for (double beam = beam_;; beam = narrowed(beam)) {
       begin_frame(beam);
       is_crowded_ = active_.size() >= kFewestToCount && 4 * active_.size() >= max_active_;
       if (is_crowded_) histogram_.reset(active_[0].rank() + top, beam, max_active_);
@@ -63,19 +51,11 @@ class BeamSearch final : public Search {
       ++frames_;
       follow_epsilons(task);
       is_tightened_ |= has_overflowed_;
-      // Ties cannot be parted by any beam, so then the first to come are kept.
-      if (!has_overflowed_ || beam < kNarrowest) break;
+      if (!has_overflowed_ || beam < kNarrowestBeam) break;
       --frames_;
     }
     end_frame(task);
   }
-
-  std::int32_t frames() const override { return frames_; }
-  bool is_tightened() const override {
-    return is_tightened_ || (lattice_ && lattice_->is_tightened());
-  }
-
-  Path partial_path() const override { return path_of(active_[0], active_[0].totals, false); }
 
   Path best_path() const override {
     const Token* best = nullptr;
@@ -120,33 +100,12 @@ class BeamSearch final : public Search {
   }
 
  private:
-  static constexpr const char* kWhat = "the search";
   static constexpr std::int64_t kLeastSlots = 64;
   static constexpr std::int64_t kFewestToCount = 8;
-  static constexpr std::int64_t kMostCandidates = 1 << 26;
   /// With its slots, its copy if it survives, its steps and room to grow.
   static constexpr std::int64_t kBytesACandidate = 400;
   /// A frame may keep this many links for each candidate that it may keep.
   static constexpr std::int64_t kLinksACandidate = 4;
-  static constexpr std::int32_t kLargestFrame = std::numeric_limits<std::int32_t>::max() - 1;
-  static constexpr double kWidestToTighten = 64;
-  static constexpr double kNarrowest = 1e-3;
-
-  struct Token {
-    Key key;
-    Totals totals = {};
-    float ahead = 0;
-    /// Its path, but for the step below, which is recorded only if the token is of any use.
-    std::int32_t trace = Traceback::kSettled;
-    Label label = kEpsilon;
-    float acoustic = 0;
-    Word word = kNoEvent;
-    /// Its node in the lattice, once it is active. Before that, the epsilons that it ends with.
-    std::int32_t node = 0;
-    bool has_epsilons = false;
-
-    double rank() const { return totals.score + ahead; }
-  };
 
   struct Slot {
     std::uint32_t stamp = 0;
@@ -178,25 +137,19 @@ class BeamSearch final : public Search {
     }
   };
 
-  static float as_slack(double nats) { return static_cast<float>(std::clamp(nats, 0.0, 1e30)); }
-
   std::span<const LiveLabel> find_live(std::span<const float> scores, float top) {
-    const double lowest = std::numeric_limits<float>::lowest();
-    const auto least = static_cast<float>(std::max(top - beam_, lowest));
+    const float least = least_live_score(top, beam_);
     live_.resize_uninitialised(std::ssize(scores));
     LiveLabel* live = live_.data();
     std::int64_t count = 0;
     for (Label label = 0; label < std::ssize(scores); ++label) {
       if (scores[label] >= least && label != blank_) live[count++] = {scores[label], label};
     }
-    const auto is_better = [](const LiveLabel& a, const LiveLabel& b) {
-      return a.score > b.score || (a.score == b.score && a.label < b.label);
-    };
-    // The best token alone would fill the beam with so many.
-    const std::int64_t most = std::max<std::int64_t>(max_active_, 64);
-    if (count > most) std::nth_element(live, live + most, live + count, is_better);
+    const auto in_order = [](const LiveLabel& a, const LiveLabel& b) { return is_better(a, b); };
+    const std::int64_t most = most_live_labels(static_cast<std::int32_t>(max_active_));
+    if (count > most) std::nth_element(live, live + most, live + count, in_order);
     count = std::min(count, most);
-    if (count > 1) std::sort(live, live + count, is_better);
+    if (count > 1) std::sort(live, live + count, in_order);
     return {live, live + count};
   }
 
@@ -242,19 +195,12 @@ class BeamSearch final : public Search {
     }
   }
 
-  void sort_active() {
-    std::ranges::sort(active_, {},
-                      [](const Token& token) { return std::pair(-token.rank(), token.node); });
-  }
-
   /// No path can read the frame. The hypothesis will say that it is not complete.
   void pass_over_frame(const Task& task) {
     if constexpr (requires { Walker::kDeadEnd; }) task.fail(Walker::kDeadEnd);
     has_passed_over_ = true;
-    for (const Token& token : active_) {
-      const Key& key = token.key;
-      offer<false>(token, Move{{blank_}, {key.state, key.history, key.hot, blank_}, token.ahead});
-    }
+    for (const Token& token : active_)
+      offer<false>(token, passing_move(token.key, blank_, token.ahead));
   }
 
   PATHSUM_INLINE Slot* slot_for(const Key& key) {
@@ -338,11 +284,7 @@ class BeamSearch final : public Search {
       if (candidates_[queue_[at]].rank() < cutoff_) continue;
       record(candidates_[queue_[at]]);
       const Token from = candidates_[queue_[at]];
-      if (from.node > candidates_.size()) {
-        task.fail(
-            "the graph has a cycle of epsilons whose score is positive, with word_score and "
-            "any hotwords, so no path is the best; lower its scores");
-      }
+      if (from.node > candidates_.size()) fail_for_positive_cycle(task);
       Offers<true> offers{*this, from};
       walker_.follow_epsilons(from.key, offers);
       task.advance(50);
@@ -372,8 +314,7 @@ class BeamSearch final : public Search {
       if (rank > least || (rank == least && ties-- > 0)) queue_.push_back(at);
     }
     activate(first_node);
-    if (traceback_.is_due()) collect_paths();
-    if (lattice_ && lattice_->is_due()) prune_lattice(task);
+    tidy(task);
   }
 
   /// Makes the candidates in the queue the active tokens: in a crowd, roughly in order.
@@ -400,17 +341,6 @@ class BeamSearch final : public Search {
       for (std::int32_t at = 0; at < queue_.size(); ++at) place(queue_[at], at);
     }
     if (best != nullptr) std::swap(active_[0], *best);
-  }
-
-  /// Paths that never merge hold ever more steps, until only the better half of them may stay.
-  void collect_paths() {
-    traceback_.collect(active_);
-    while (4 * traceback_.bytes() > share_ && active_.size() > 1) {
-      sort_active();
-      active_.resize_uninitialised(active_.size() / 2);
-      traceback_.collect(active_);
-      is_tightened_ = true;
-    }
   }
 
   void add_to_lattice(double least, std::int32_t first_node) {
@@ -440,15 +370,6 @@ class BeamSearch final : public Search {
     }
   }
 
-  void prune_lattice(const Task& task) {
-    sort_active();
-    queue_.clear();
-    for (const Token& token : active_) queue_.push_back(token.node);
-    lattice_->prune(queue_, task);
-    active_.resize_uninitialised(queue_.size());
-    for (std::int64_t at = 0; at < active_.size(); ++at) active_[at].node = queue_[at];
-  }
-
   template <class Action>
   void for_each_finish(Action action) const {
     for (const Token& token : active_) {
@@ -457,28 +378,8 @@ class BeamSearch final : public Search {
     }
   }
 
-  Path path_of(const Token& token, const Totals& totals, bool is_complete) const {
-    Path path = traceback_.path_to(token.trace);
-    path.totals = totals;
-    path.frames = frames_;
-    path.is_complete = is_complete;
-    return path;
-  }
-
   Walker walker_;
-  Label blank_;
-  double lm_weight_;
-  double beam_;
-  std::int64_t max_active_;
-  std::int64_t
-      share_;  ///< of the memory limit: for the tokens, for their paths, and for the lattice
   std::int64_t most_candidates_;
-
-  std::int32_t frames_ = 0;
-  Buffer<Token> active_;  ///< the best first
-  bool are_all_in_blank_ = true;
-  bool is_tightened_ = false;
-  bool has_passed_over_ = false;
 
   // These are for the frame in hand.
   Buffer<Token> candidates_;
@@ -493,9 +394,6 @@ class BeamSearch final : public Search {
   Buffer<double> ranks_;
   Buffer<std::int32_t> queue_;
   Buffer<Arrival> arrivals_;
-
-  Traceback traceback_;
-  std::optional<LatticeBuilder> lattice_;
 };
 
 }  // namespace pathsum::detail::decode

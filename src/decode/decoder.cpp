@@ -1,9 +1,12 @@
-// `Decoder` and `Hotwords`: validating, and sharing a batch's utterances between threads.
+// `Decoder` and `Hotwords`: validating, and sharing a batch's utterances between threads or a GPU's
+// blocks.
 #include "pathsum/decoder.h"
+
+#include <deque>
 
 #include "core/text.h"
 #include "decode/access.h"
-#include "decode/utterance.h"
+#include "decode/gpu_search.h"
 #include "fsa/operation.h"
 #include "loss/batch.h"
 
@@ -11,30 +14,70 @@ namespace pathsum {
 namespace detail::decode {
 namespace {
 
-/// `finish(utterance, task)` gives each result.
-template <class Result, class Finish>
-std::vector<Result> search_each(const Call& call, const Request& request,
-                                std::span<const Matrix> given, Finish finish) {
+/// Gets each utterance once it is closed, and gets it again if that throws a LimitError.
+using Collect = std::function<void(std::int64_t at, Utterance&, const Task&)>;
+
+void search_on_host(const Call& call, const Request& request, std::span<const Matrix> given,
+                    const Collect& collect) {
   HostCopies copies;
   std::vector<Matrix> utterances;
   double work = 0;
   for (const Matrix& scores : given) {
-    request.check(call, scores);
     utterances.push_back(copies.of(scores, call.context().stream));
-    work += static_cast<double>(scores.shape[0]) * static_cast<double>(200 + scores.shape[1]);
+    work += work_to_search(scores);
   }
-  if (!utterances.empty()) request.warn_if_not_normalised(call, utterances.front());
-
-  std::vector<Result> results(utterances.size());
   Budget budget(call);
   for_each_member(budget, std::ssize(utterances), false, work,
                   [&](std::int64_t at, const Task& task) {
-                    Utterance utterance(request, at, task);
+                    Utterance utterance(request, task);
+                    utterance.number = at;
                     utterance.feed(utterances[at], task);
-                    results[at] = finish(std::move(utterance), task);
+                    utterance.close(task);
+                    collect(at, utterance, task);
                   });
-  return results;
 }
+
+void search_on_gpu(const Call& call, const Request& request, std::span<const Matrix> given,
+                   Device device, const Collect& collect) {
+  // A budget for each, since one's beam must not depend on its batch-mates.
+  std::deque<Budget> budgets;
+  std::vector<std::optional<Utterance>> utterances(given.size());
+  std::vector<Chunk> chunks;
+  parallel_for(call, 1, std::ssize(given), 0, [&](std::int64_t at, Worker& worker) {
+    Utterance& utterance =
+        utterances[at].emplace(request, Task(budgets.emplace_back(call), worker));
+    utterance.number = at;
+    chunks.push_back({&utterance, given[at]});
+  });
+  check_on_gpu(call, chunks, device);
+
+  Budget shared(call);
+  const auto on_closed = [&](std::span<const std::int64_t> closed) {
+    double work = 0;
+    for (const std::int64_t at : closed)
+      work += (request.keeps_lattice ? 1000 : 20) * static_cast<double>(given[at].shape[0]);
+    for_each_member(shared, std::ssize(closed), false, work,
+                    [&](std::int64_t at, const Task& task) {
+                      collect(closed[at], *chunks[closed[at]].utterance, task);
+                      utterances[closed[at]].reset();
+                    });
+  };
+  feed_on_gpu(call, *request.setup, chunks, device, {.on_closed = on_closed});
+}
+
+void search_each(const Call& call, const Request& request, std::span<const Matrix> given,
+                 const Collect& collect) {
+  for (const Matrix& scores : given) request.check(call, scores);
+  if (!given.empty()) request.warn_if_not_normalised(call, given.front());
+  if (const std::optional<Device> device = gpu_to_search_on(given))
+    return search_on_gpu(call, request, given, *device, collect);
+  search_on_host(call, request, given, collect);
+}
+
+constexpr const char* kDecode = "Decoder.decode";
+constexpr const char* kLattices = "Decoder.lattices";
+
+}  // namespace
 
 std::vector<Matrix> utterances_of(const Call& call, const Decoder& decoder, const Scores& scores,
                                   const std::optional<Vector>& lengths) {
@@ -49,27 +92,26 @@ std::vector<Matrix> utterances_of(const Call& call, const Decoder& decoder, cons
   return utterances;
 }
 
-constexpr const char* kDecode = "Decoder.decode";
-constexpr const char* kLattices = "Decoder.lattices";
-
-}  // namespace
-
 Decoder::Results decode_each(const Decoder& decoder, std::span<const Matrix> utterances,
                              const DecodeOptions& options, const Context& context) {
   const Call call(kDecode, context);
-  return search_each<std::vector<Hypothesis>>(
-      call, Request(call, decoder, options, false), utterances,
-      [](Utterance&& utterance, const Task& task) { return std::move(utterance).finish(task); });
+  Decoder::Results results(utterances.size());
+  search_each(call, Request(call, decoder, options, false), utterances,
+              [&](std::int64_t at, const Utterance& utterance, const Task& task) {
+                results[at] = utterance.best(task);
+              });
+  return results;
 }
 
 std::vector<Lattice> lattice_of_each(const Decoder& decoder, std::span<const Matrix> utterances,
                                      const DecodeOptions& options, const Context& context) {
   const Call call(kLattices, context);
-  return search_each<Lattice>(
-      call, Request(call, decoder, options, true), utterances,
-      [](Utterance&& utterance, const Task& task) {
-        return Access::lattice_of(std::move(utterance).finish_lattice(task));
-      });
+  std::vector<Lattice> lattices(utterances.size());
+  search_each(call, Request(call, decoder, options, true), utterances,
+              [&](std::int64_t at, Utterance& utterance, const Task&) {
+                lattices[at] = Access::lattice_of(utterance.take_lattice());
+              });
+  return lattices;
 }
 
 }  // namespace detail::decode

@@ -76,21 +76,25 @@ void Model::read_graph(const Task& task) {
   if (!parts.tokens) parts.tokens = tokens_named_by(parts.graph->input_symbols(), task);
   if (parts.tokens) {
     blank = parts.tokens->blank();
-    alphabet = Alphabet(*parts.tokens, false, false);
+    set_alphabet(Alphabet(*parts.tokens, false, false));
   }
 
   graph = Graph::of(parts.graph->view(), 0);
-  has_epsilons.resize(graph.num_states);
+  adds_ctc = parts.topology == Topology::ctc;
   Label highest_output = -1;
   bool reads_blank = false;
   for (std::int64_t index = 0; index < graph.num_arcs; ++index) {
     const Arc& arc = graph.arcs[index];
-    if (arc.label == kEpsilon) has_epsilons[arc.source] = has_any_epsilon = true;
+    if (arc.label == kEpsilon) {
+      epsilon_bits_.resize(graph.num_states / 32 + 1);
+      epsilon_bits_[arc.source >> 5] |= 1U << (arc.source & 31);
+    }
     reads_blank |= arc.label == blank;
     highest_label = std::max(highest_label, arc.label);
     highest_output = std::max(highest_output, graph.outputs[index]);
     task.advance(2);
   }
+  epsilon_bits = epsilon_bits_;
   if (parts.tokens && highest_label >= parts.tokens->size()) {
     task.fail("the graph reads label ", highest_label, ", but there are ", parts.tokens->size(),
               " tokens; read a Kaldi graph with labels=\"shifted\", and give it input symbols that "
@@ -99,11 +103,11 @@ void Model::read_graph(const Task& task) {
   if (!parts.words.empty() && highest_output >= 0 && !parts.words.symbol(highest_output)) {
     task.fail("the graph outputs ", highest_output, ", which is not among its words");
   }
-  if (parts.topology == Topology::ctc && reads_blank) {
+  if (adds_ctc && reads_blank) {
     task.fail("the graph reads the blank, ", blank,
               ", so it has a topology already; leave topology out");
   }
-  if (parts.topology == Topology::none && !reads_blank && parts.tokens) {
+  if (!adds_ctc && !reads_blank && parts.tokens) {
     task.call().warn(message("the graph never reads the blank, ", blank,
                              "; if it is an LG, give topology=\"ctc\", and if it is k2's HLG as "
                              "OpenFst's file, read it with labels=\"columns\""));

@@ -1,45 +1,41 @@
 // A ready-made graph, behind the CTC topology if it reads tokens. See moves.h.
 #pragma once
 
-#include "decode/hotwords.h"
-#include "decode/model.h"
-#include "decode/moves.h"
+#include "decode/hotword_view.h"
+#include "decode/tables.h"
 
 namespace pathsum::detail::decode {
 
-template <Topology Over>
+template <bool AddsCtc>
 class GraphWalker {
  public:
   static constexpr bool kUsesLive = false;
 
-  /// Both must outlive it. `hotwords` may be null.
-  GraphWalker(const Setup& setup, const HotwordAutomaton* hotwords)
-      : model_(*setup.model),
-        graph_(model_.graph),
+  /// The tables and the hotwords, which may be null, must outlive it.
+  PATHSUM_INLINE GraphWalker(const Tables& model, const Weights& weights,
+                             const HotwordView* hotwords)
+      : model_(model),
+        graph_(model.graph),
         hotwords_(hotwords),
-        word_score_(static_cast<float>(setup.settings.word_score)) {}
+        word_score_(static_cast<float>(weights.word_score)) {}
 
   static bool is_greedy() { return false; }
   Key start() const { return {0, 0, 0, model_.blank}; }
-  static Label last_label(const Key& key) { return key.last; }
-  PATHSUM_INLINE void prefetch(const Key& later, const Key& sooner) const {
+  PATHSUM_INLINE static Label last_label(const Key& key) { return key.last; }
+  void prefetch(const Key& later, const Key& sooner) const {
     detail::prefetch(graph_.offsets + later.state);
     detail::prefetch(graph_.arcs + graph_.begin(sooner.state));
     detail::prefetch(graph_.outputs + graph_.begin(sooner.state));
   }
-  bool may_have_epsilons(const Key& key) const {
-    return model_.has_any_epsilon && model_.has_epsilons[key.state];
+  PATHSUM_INLINE bool may_have_epsilons(const Key& key) const {
+    return model_.has_epsilons() &&
+           (model_.epsilon_bits[key.state >> 5] >> (key.state & 31) & 1) != 0;
   }
 
   template <class Visit>
   PATHSUM_INLINE void emit(const Key& key, const Frame& frame, Visit& visit) const {
-    constexpr bool kAddsCtc = Over == Topology::ctc;
-    if constexpr (kAddsCtc) emit_blank_and_repeat(key, model_.blank, frame, visit.ahead(), visit);
-    for (const Arc& arc : graph_.arcs_of(key.state)) {
-      if (arc.label < 0 || (kAddsCtc && arc.label == key.last)) continue;
-      const float score = frame.scores[arc.label];
-      if (visit.wants(score)) take(key, arc, score, kAddsCtc ? arc.label : key.last, visit);
-    }
+    if constexpr (AddsCtc) emit_blank_and_repeat(key, model_.blank, frame, visit.ahead(), visit);
+    for (const Arc& arc : graph_.arcs_of(key.state)) read(key, arc, frame, visit);
   }
 
   template <class Visit>
@@ -48,11 +44,38 @@ class GraphWalker {
   }
 
   template <class Visit>
-  void finish(const Key& key, Visit& visit) const {
+  PATHSUM_ANYWHERE void finish(const Key& key, Visit& visit) const {
     take_all(key, kFinal, visit);
   }
 
+  PATHSUM_INLINE std::int64_t count_parts(const Key& key, const Frame&) const {
+    return count_epsilon_parts(key) + (AddsCtc ? 1 : 0);
+  }
+  template <class Visit>
+  PATHSUM_INLINE void emit_part(const Key& key, const Frame& frame, std::int64_t part,
+                                Visit& visit) const {
+    if (AddsCtc && part-- == 0)
+      return emit_blank_and_repeat(key, model_.blank, frame, visit.ahead(), visit);
+    read(key, graph_.arcs[graph_.begin(key.state) + part], frame, visit);
+  }
+
+  PATHSUM_INLINE std::int64_t count_epsilon_parts(const Key& key) const {
+    return graph_.end(key.state) - graph_.begin(key.state);
+  }
+  template <class Visit>
+  PATHSUM_INLINE void follow_epsilon_part(const Key& key, std::int64_t part, Visit& visit) const {
+    const Arc& arc = graph_.arcs[graph_.begin(key.state) + part];
+    if (arc.label == kEpsilon) take(key, arc, 0, key.last, visit);
+  }
+
  private:
+  template <class Visit>
+  PATHSUM_INLINE void read(const Key& key, const Arc& arc, const Frame& frame, Visit& visit) const {
+    if (arc.label < 0 || (AddsCtc && arc.label == key.last)) return;
+    const float score = frame.scores[arc.label];
+    if (visit.wants(score)) take(key, arc, score, AddsCtc ? arc.label : key.last, visit);
+  }
+
   template <class Visit>
   PATHSUM_INLINE void take_all(const Key& key, Label label, Visit& visit) const {
     for (const Arc& arc : graph_.arcs_of(key.state)) {
@@ -74,9 +97,9 @@ class GraphWalker {
     visit(move);
   }
 
-  const Model& model_;
+  const Tables& model_;
   Graph graph_;
-  const HotwordAutomaton* hotwords_;
+  const HotwordView* hotwords_;
   float word_score_;
 };
 

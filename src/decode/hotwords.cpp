@@ -29,7 +29,7 @@ class Patterns {
   /// Without any sign of where words break, a hotword may be anywhere in the text.
   bool has_breaks() const {
     return model_.mode == Mode::spelled ||
-           (model_.mode == Mode::tokens && model_.alphabet.shows_breaks());
+           (model_.mode == Mode::tokens && model_.alphabet.shows_breaks);
   }
 
   /// Gives the reward, or nothing if the decoder cannot say the hotword.
@@ -61,7 +61,7 @@ class Patterns {
     std::vector<Symbol> spelling;
     const auto is_known = [&](std::string_view form) {
       spelling.clear();
-      return model_.alphabet.spell(form, spelling) && model_.tree.has_word(spelling);
+      return model_.spelling.spell(form, spelling) && has_word(model_.tree, spelling);
     };
     const bool is_unknown = !is_known(word) && !is_known(bare_word(word)) && model_.has_tree();
     std::erase_if(spelling, [&](Symbol symbol) { return model_.alphabet.is_mark(symbol); });
@@ -113,9 +113,11 @@ HotwordAutomaton::HotwordAutomaton(std::span<const Hotword> hotwords, const Setu
   task.budget().take(all_symbols.size() * std::int64_t{sizeof(State) + 4 * sizeof(std::int32_t)},
                      kHotwords);
   slots_.resize(std::bit_ceil(static_cast<std::size_t>(2 * all_symbols.size() + 2)));
+  slots = slots_;
+  states = states_;
   if (speller.has_breaks()) {
     add(std::array{kBreak}, 0);
-    start_ = 1;
+    start = 1;
   }
   for (const auto [first, size, boost] : patterns)
     add(std::span(all_symbols).subspan(first, size), boost);
@@ -124,7 +126,7 @@ HotwordAutomaton::HotwordAutomaton(std::span<const Hotword> hotwords, const Setu
 
 void HotwordAutomaton::add(std::span<const Symbol> symbols, double boost) {
   std::int32_t state = 0;
-  const double first = start_ == 0 ? 0 : 1;
+  const double first = start == 0 ? 0 : 1;
   for (const Symbol symbol : symbols) {
     const double share =
         (states_[state].depth - first) / (static_cast<double>(symbols.size()) - first);
@@ -135,6 +137,7 @@ void HotwordAutomaton::add(std::span<const Symbol> symbols, double boost) {
       child = static_cast<std::int32_t>(states_.size());
       states_[state].child_bits |= std::uint64_t{1} << (symbol & 63);
       states_.push_back({.parent = state, .symbol = symbol, .depth = states_[state].depth + 1});
+      states = states_;
     }
     state = child;
   }

@@ -1,8 +1,4 @@
-// A lattice: the moves that a search kept, between its states at each frame.
-//
-// A link's slack is how far it falls short of the best way into its node, so the slacks along a
-// path add up to how far that is behind the best one. They are summed as whole numbers, so that the
-// best way on from a node is found exactly.
+// A finished lattice, and what is made from one.
 #pragma once
 
 #include <cstdint>
@@ -12,28 +8,10 @@
 
 #include "core/task.h"
 #include "decode/hotwords.h"
+#include "decode/links.h"
 #include "decode/path.h"
 
 namespace pathsum::detail::decode {
-
-using Cost = std::int64_t;
-inline constexpr Cost kUnreachable = Cost{1} << 61;
-
-PATHSUM_INLINE Cost cost_of(double nats) {
-  return static_cast<Cost>(min_of(nats, 0x1p28) * 0x1p30);
-}
-PATHSUM_INLINE Cost add_costs(Cost a, Cost b) { return min_of(a + b, kUnreachable - 1); }
-
-struct LatticeNode {
-  std::int32_t frames;  ///< how many have been read
-  Label last;
-};
-
-struct Link : Transition {
-  std::int32_t source;
-  std::int32_t destination;
-  float slack;
-};
 
 /// Node 0 starts, and the last one ends.
 struct LatticeGraph {

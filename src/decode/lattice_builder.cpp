@@ -53,7 +53,7 @@ void LatticeBuilder::find_costs(std::span<const std::int32_t> frontier, const Ta
 }
 
 void LatticeBuilder::drop_beyond_beam(std::span<std::int32_t> frontier) {
-  const Cost most = beam_ < 0x1p28 ? cost_of(beam_) : kUnreachable - 1;
+  const Cost most = most_cost(beam_);
   numbers_.resize_uninitialised(nodes.size());
   std::int32_t kept = 0;
   for (std::int64_t node = 0; node < nodes.size(); ++node) {
@@ -62,8 +62,7 @@ void LatticeBuilder::drop_beyond_beam(std::span<std::int32_t> frontier) {
   }
   std::int64_t kept_links = 0;
   for (Link link : links) {
-    const Cost beyond = costs_[link.destination];
-    if (beyond > most || add_costs(beyond, cost_of(link.slack)) > most) continue;
+    if (!link.is_within(most, costs_[link.destination])) continue;
     link.source = numbers_[link.source];
     link.destination = numbers_[link.destination];
     links[kept_links++] = link;

@@ -15,7 +15,7 @@ class LatticeWalker {
       "the new model allows no path of the lattice; decode with a finite unknown_score";
 
   LatticeWalker(const LatticeGraph& graph, const Setup& setup, const HotwordAutomaton* hotwords)
-      : graph_(graph), setup_(setup), model_(*setup.model), words_(setup, hotwords) {}
+      : graph_(graph), model_(*setup.model), words_(model_, setup.settings, hotwords) {}
 
   static bool is_greedy() { return false; }
   Key start() const {
@@ -26,7 +26,7 @@ class LatticeWalker {
   Label last_label(const Key& key) const { return graph_.nodes.items[key.last].last; }
   static void prefetch(const Key&, const Key&) {}
   bool may_have_epsilons(const Key& key) const {
-    return model_.has_any_epsilon &&
+    return model_.has_epsilons() &&
            std::ranges::count(graph_.links_of(key.last), kEpsilon, &Link::label) > 0;
   }
 
@@ -63,7 +63,7 @@ class LatticeWalker {
     if (model_.mode == Mode::graph) {
       Move move{{link.label, link.word, link.acoustic, 0, link.extra}, key};
       if (link.word != kNoEvent) {
-        score_word(setup_, model_.lm_words[link.word], move);
+        score_word(model_, model_.lm_words[link.word], move);
         move.lm += model_.share_of_unknown(link.word);
       }
       if (link.label == kFinal)
@@ -79,7 +79,6 @@ class LatticeWalker {
   }
 
   const LatticeGraph& graph_;
-  const Setup& setup_;
   const Model& model_;
   WordWalker words_;
 };

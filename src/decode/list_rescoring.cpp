@@ -54,7 +54,7 @@ double score_by(const Model& model, const Hypothesis& hypothesis, const Task& ta
     history = step.next;
     task.advance(300);
   };
-  if (model.has_token_lm()) {
+  if (model.has_token_lm) {
     for (const TokenSpan& span : hypothesis.tokens) {
       if (span.token < 0 || span.token >= std::ssize(model.lm_words)) {
         task.fail("a hypothesis holds token ", span.token, ", so it is not this decoder's");
@@ -64,7 +64,7 @@ double score_by(const Model& model, const Hypothesis& hypothesis, const Task& ta
   } else {
     for (const WordSpan& span : hypothesis.words) {
       const std::optional<WordId> word =
-          model.lm_word_finder().find(span.word, model.alphabet.keeps_case());
+          model.lm_word_finder().find(span.word, model.spelling.keeps_case());
       if (word || !bare_word(span.word).empty()) add(word.value_or(model.unknown_word));
     }
   }

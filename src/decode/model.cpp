@@ -82,8 +82,14 @@ Model::Model(DecoderParts given, const Task& task)
   } else if (parts.lm && parts.lm_unit == LmUnit::words) {
     spell_lm_words(task);
   } else {
-    alphabet = Alphabet(*parts.tokens, false, false);
+    set_alphabet(Alphabet(*parts.tokens, false, false));
   }
+  tree = tree_.view();
+}
+
+void Model::set_alphabet(Alphabet made) {
+  spelling = std::move(made);
+  alphabet = spelling.view();
 }
 
 void Model::read_lm(const Task& task) {
@@ -104,12 +110,14 @@ void Model::read_lm(const Task& task) {
     if (word != lm.start_word && score > kAsGoodAsImpossible)
       unknown_guess = std::min(unknown_guess, score);
   }
-  if (!has_token_lm()) return;
+  has_token_lm = parts.lm_unit == LmUnit::tokens;
+  if (!has_token_lm) return;
   const Buffer<Label> ids = match_words(words_as_tokens(*parts.lm, *parts.tokens),
                                         parts.tokens->symbols(), "the tokens", task);
-  lm_words.assign(parts.tokens->size(), unknown_word);
+  lm_words_.assign(parts.tokens->size(), unknown_word);
+  lm_words = lm_words_;
   for (WordId word = 0; word < lm.num_words; ++word) {
-    if (ids[word] >= 0) lm_words[ids[word]] = word;
+    if (ids[word] >= 0) lm_words_[ids[word]] = word;
   }
 }
 
@@ -123,23 +131,23 @@ float Model::guess_for(WordId word) const {
 void Model::spell_lm_words(const Task& task) {
   mode = Mode::spelled;
   const bool keeps_case = has_both_cases(*parts.tokens) && lm_word_finder().tells_cases_apart();
-  alphabet = Alphabet(*parts.tokens, keeps_case, true);
+  set_alphabet(Alphabet(*parts.tokens, keeps_case, true));
   const WordTable& table = NgramAccess::model_of(*parts.lm).words();
   auto entries = task.buffer<WordTree::Entry>(kEntries);
   auto symbols = task.buffer<Symbol>(kEntries);
-  std::vector<Symbol> spelling;
+  std::vector<Symbol> letters;
   const auto add = [&](std::string_view text, WordId word) {
-    spelling.clear();
-    if (!alphabet.spell(text, spelling)) return false;
+    letters.clear();
+    if (!spelling.spell(text, letters)) return false;
     const bool is_repeat =
         !entries.empty() && entries.back().ending.lm_word == word &&
-        std::ranges::equal(spelling, std::span(symbols).last(entries.back().length));
+        std::ranges::equal(letters, std::span(symbols).last(entries.back().length));
     if (is_repeat) return true;
     entries.push_back({symbols.size(),
-                       static_cast<std::int32_t>(spelling.size()),
+                       static_cast<std::int32_t>(letters.size()),
                        guess_for(word),
                        {kSpelled, word, 0}});
-    symbols.append(spelling);
+    symbols.append(letters);
     return true;
   };
   LostWords lost;
@@ -147,23 +155,24 @@ void Model::spell_lm_words(const Task& task) {
     if (is_marker(table[word])) continue;
     ++lost.total;
     if (!add(table[word], word)) lost.add(table[word]);
-    if (alphabet.has_cased_bytes()) add(case_folded(table[word]), word);
+    if (spelling.has_cased_bytes()) add(case_folded(table[word]), word);
     task.advance(500);
   }
   report_lost_words(lost, "of the language model cannot be spelled in the tokens",
                     "if the tokens are phones, give a lexicon", task);
-  tree = WordTree(entries, symbols, alphabet, task);
+  tree_ = WordTree(entries, symbols, alphabet, task);
 }
 
 void Model::match_lm_words(Label highest, const char* holder, const Task& task) {
   task.budget().take((highest + std::int64_t{1}) * std::int64_t{sizeof(WordId)}, kEntries);
-  lm_words.assign(highest + std::int64_t{1}, unknown_word);
+  lm_words_.assign(highest + std::int64_t{1}, unknown_word);
+  lm_words = lm_words_;
   if (!parts.lm) return;
   const Buffer<Label> ids = match_words(parts.lm->words(), words(), holder, task);
   std::int64_t missing = words().size();
   for (WordId word = 0; word < lm.num_words; ++word) {
     if (ids[word] < 0) continue;
-    if (ids[word] <= highest) lm_words[ids[word]] = word;
+    if (ids[word] <= highest) lm_words_[ids[word]] = word;
     missing -= word == unknown_word ? 0 : 1;
   }
   if (unknown_word != kNoWord && missing > 1)
@@ -173,7 +182,7 @@ void Model::match_lm_words(Label highest, const char* holder, const Task& task) 
 void Model::read_lexicon(const Task& task) {
   mode = Mode::lexicon;
   const Lexicon& lexicon = *parts.lexicon;
-  alphabet = Alphabet(lexicon);
+  set_alphabet(Alphabet(lexicon));
   match_lm_words(static_cast<Label>(lexicon.words().size()), "the lexicon", task);
   auto entries = task.buffer<WordTree::Entry>(kEntries);
   auto symbols = task.buffer<Symbol>(kEntries);
@@ -189,7 +198,7 @@ void Model::read_lexicon(const Task& task) {
                        {word, lm_words[word], score}});
     symbols.append(tokens);
   }
-  tree = WordTree(entries, symbols, alphabet, task);
+  tree_ = WordTree(entries, symbols, alphabet, task);
 }
 
 const Symbols& Model::words() const { return parts.lexicon ? parts.lexicon->words() : parts.words; }

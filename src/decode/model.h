@@ -9,53 +9,29 @@
 #include <vector>
 
 #include "core/cache.h"
+#include "decode/alphabet.h"
 #include "decode/word_finder.h"
 #include "decode/word_tree.h"
-#include "fsa/graph.h"
 #include "pathsum/decoder.h"
 
 namespace pathsum::detail::decode {
 
-enum class Mode : std::uint8_t {
-  tokens,   ///< any tokens, perhaps with a model of them
-  spelled,  ///< a model's words, spelled in the tokens
-  lexicon,
-  graph,
-};
-
 /// Immutable, but for its caches. A graph has a model only when its lattice is being rescored.
-struct Model {
+struct Model : Tables {
   DecoderParts parts;
   /// In `parts`, an automatic one has been worked out.
   LmUnit given_unit;
-  Mode mode = Mode::tokens;
-  Label blank = 0;
-  /// Empty for a graph that was given no tokens.
-  Alphabet alphabet;
-  WordTree tree;
-
-  /// Null arrays if there is no model.
-  NgramView lm;
-  /// For each token if the model is of tokens, or for each word id of a lexicon or a graph.
-  std::vector<WordId> lm_words;
-  /// `<unk>`, if the model gives that any probability, or else kNoWord.
-  WordId unknown_word = kNoWord;
-  /// Its score without a history, or else the rarest word's.
-  float unknown_guess = 0;
+  /// What `alphabet` is a view of.
+  Alphabet spelling;
   /// The words of a lexicon or a graph that the model lacks share `<unk>`, and each has this of it.
   float unknown_share = 0;
-
-  Graph graph;
+  /// Of the graph.
   Label highest_label = -1;
-  /// For each state of the graph.
-  std::vector<bool> has_epsilons;
-  bool has_any_epsilon = false;
+  /// Of the tables, by the GPU's index.
+  Cache gpu_copies;
 
   Model(DecoderParts given, const Task& task);
 
-  bool has_lm() const { return lm.entries != nullptr; }
-  bool has_token_lm() const { return parts.lm_unit == LmUnit::tokens && has_lm(); }
-  bool has_tree() const { return mode == Mode::spelled || mode == Mode::lexicon; }
   float share_of_unknown(Word word) const {
     return lm_words[word] == unknown_word ? unknown_share : 0;
   }
@@ -75,8 +51,12 @@ struct Model {
   void match_lm_words(Label highest, const char* holder, const Task& task);
   void read_lexicon(const Task& task);
   void read_graph(const Task& task);
+  void set_alphabet(Alphabet made);
   float guess_for(WordId word) const;
 
+  WordTree tree_;
+  std::vector<WordId> lm_words_;
+  std::vector<std::uint32_t> epsilon_bits_;
   Cache finders_;
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const Model> rescorer_;
@@ -86,11 +66,7 @@ struct Model {
 Context for_building(Context context);
 std::shared_ptr<Model> make_model(DecoderParts parts, const Call& call);
 
-struct Settings {
-  double lm_weight;
-  double word_score;
-  double unknown_score;
-  double unknown_letter_score;
+struct Settings : Weights {
   double beam;
   double lattice_beam;
   std::int64_t max_active;
@@ -99,8 +75,6 @@ struct Settings {
   static Settings defaults_for(const Model& model);
   /// Validates what is given.
   Settings with(const DecoderOptions& options, const Call& call) const;
-
-  bool is_open() const { return unknown_score > -kInfinity<double>; }
 };
 
 struct Setup {

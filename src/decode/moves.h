@@ -9,6 +9,11 @@
 //   last_label(key)               the column that was read last, where that matters
 //   prefetch(later, sooner)       fetches what `emit` will read for two keys
 //
+// A GPU shares one state's moves between threads, so there a walker also has
+//
+//   count_parts(key, frame), emit_part(key, frame, part, visit)          `emit`, a part at a time
+//   count_epsilon_parts(key), follow_epsilon_part(key, part, visit)      if it has any epsilons
+//
 // `visit.wants(score)` says whether a move whose frame score is that could survive, and
 // `visit(move)` takes one. A visitor may also have `could_keep(move)`, for one that is half made.
 #pragma once
@@ -19,7 +24,17 @@
 #include "core/hash_index.h"
 #include "pathsum/symbols.h"
 
+// For what a kernel calls too, where the host's compiler should choose whether to inline it.
+#ifdef __CUDACC__
+#define PATHSUM_ANYWHERE PATHSUM_INLINE
+#else
+#define PATHSUM_ANYWHERE inline
+#endif
+
 namespace pathsum::detail::decode {
+
+/// A character, or with a lexicon a token. See alphabet.h.
+using Symbol = std::int32_t;
 
 /// A lexicon's or a graph's word id, or one of these two.
 using Word = std::int32_t;
@@ -34,7 +49,7 @@ struct Key {
   std::int32_t hot = 0;
   Label last = 0;
 
-  bool operator==(const Key&) const = default;
+  constexpr bool operator==(const Key&) const = default;
 
   PATHSUM_INLINE std::uint64_t hash() const {
     // A member at a time: reading two at once would wait for both of their stores.
@@ -76,6 +91,11 @@ struct Frame {
   /// The labels worth trying, best first, without the blank. Only if the walker has `kUsesLive`.
   std::span<const LiveLabel> live = {};
 };
+
+/// For a frame that no path can read: a blank that costs nothing.
+PATHSUM_INLINE Move passing_move(const Key& key, Label blank, float ahead) {
+  return {{blank}, {key.state, key.history, key.hot, blank}, ahead};
+}
 
 /// CTC's two moves that start no token: a blank, and the last token again.
 template <class Visit>

@@ -124,7 +124,7 @@ class BestPaths {
       prefix = {hash_with(prefix.words, link.word >= 0 ? link.word : prefix.unfinished), 0};
     }
     if (setup_.spells_words() && graph_.starts_token(link, model_.blank)) {
-      for (const char byte : model_.alphabet[link.label].text) prefix.add(byte);
+      for (const char byte : model_.spelling.text_of(link.label)) prefix.add(byte);
     }
     return prefix;
   }

@@ -15,7 +15,8 @@ using Runs = std::span<const Path::Run>;
 bool is_gap(const Path::Run& run, const Model& model) {
   if (!model.parts.tokens) return false;
   const TokenMeaning& meaning = model.alphabet[run.token];
-  return meaning.is_silent || (meaning.before == Break::always && meaning.text.empty());
+  return meaning.is_silent ||
+         (meaning.before == Break::always && model.spelling.text_of(run.token).empty());
 }
 
 Runs trimmed(Runs runs, const Model& model) {
@@ -35,7 +36,7 @@ std::vector<WordRuns> words_that_end_at_events(const Path& path, const Model& mo
   }
   // The start of a word is worth showing, unless it is phones.
   const Runs unfinished = trimmed(runs.subspan(first), model);
-  if (!unfinished.empty() && (model.mode != Mode::lexicon || model.alphabet.shows_breaks())) {
+  if (!unfinished.empty() && (model.mode != Mode::lexicon || model.alphabet.shows_breaks)) {
     words.push_back({kSpelled, unfinished});
   }
   return words;
@@ -58,7 +59,7 @@ std::vector<WordRuns> words_of_graph(const Path& path, const Model& model) {
   std::vector<WordRuns> words;
   const Runs runs = path.runs;
   const std::int64_t count = std::ssize(path.events);
-  if (model.alphabet.shows_breaks()) {
+  if (model.alphabet.shows_breaks) {
     const std::vector<Runs> groups = runs_between_breaks(runs, model);
     const std::int64_t surplus = std::ssize(groups) - count;
     if (surplus == 0 || (surplus > 0 && !path.is_complete)) {
@@ -85,7 +86,7 @@ std::string text_of(const WordRuns& word, const Model& model) {
     return name ? std::string(*name) : std::to_string(word.word);
   }
   std::string text;
-  for (const Path::Run& run : word.runs) text += model.alphabet[run.token].text;
+  for (const Path::Run& run : word.runs) text += model.spelling.text_of(run.token);
   if (is_utf8(text) && text.find(kWordStart) == std::string::npos) return text;
   std::vector<Label> tokens;
   for (const Path::Run& run : word.runs) tokens.push_back(run.token);

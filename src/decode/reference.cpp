@@ -74,7 +74,7 @@ std::vector<Hypothesis> reference_hypotheses(const Setup& setup, const HotwordAu
                                              std::span<const float> scores, std::int64_t classes,
                                              std::int64_t n, const Task& task) {
   Items finished;
-  visit_walker(setup, hotwords, [&](const auto& walker) {
+  visit_walker(*setup.model, setup.settings, hotwords, [&](const auto& walker) {
     std::vector<Item> active = survivors(walker, setup, {{{}, {walker.start(), 0, {}}}}, task);
     for (std::int64_t first = 0; first < std::ssize(scores); first += classes) {
       std::vector<LiveLabel> live;

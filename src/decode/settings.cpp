@@ -6,14 +6,15 @@
 namespace pathsum::detail::decode {
 
 Settings Settings::defaults_for(const Model& model) {
-  return {.lm_weight = model.mode == Mode::graph ? 1 : 0.5,
-          .word_score = 0,
-          .unknown_score = model.mode == Mode::lexicon ? -kInfinity<double> : -5,
-          .unknown_letter_score = -1,
-          .beam = 16,
-          .lattice_beam = 8,
-          .max_active = 1000,
-          .semiring = Semiring::tropical};
+  Settings settings{};
+  settings.lm_weight = model.mode == Mode::graph ? 1 : 0.5;
+  settings.unknown_score = model.mode == Mode::lexicon ? -kInfinity<double> : -5;
+  settings.unknown_letter_score = -1;
+  settings.beam = 16;
+  settings.lattice_beam = 8;
+  settings.max_active = 1000;
+  settings.semiring = Semiring::tropical;
+  return settings;
 }
 
 Settings Settings::with(const DecoderOptions& options, const Call& call) const {
@@ -28,18 +29,18 @@ Settings Settings::with(const DecoderOptions& options, const Call& call) const {
     }
     return value;
   };
-  const Settings changed{
-      .lm_weight = number("lm_weight", options.lm_weight, lm_weight, 0),
-      .word_score = number("word_score", options.word_score, word_score, -kLargest),
-      .unknown_score = number("unknown_score", options.unknown_score, unknown_score, -kLargest,
-                              -kInfinity<double>),
-      .unknown_letter_score = number("unknown_letter_score", options.unknown_letter_score,
-                                     unknown_letter_score, -kLargest),
-      .beam = number("beam", options.beam, beam, 0, kInfinity<double>),
-      .lattice_beam =
-          number("lattice_beam", options.lattice_beam, lattice_beam, 0, kInfinity<double>),
-      .max_active = options.max_active.value_or(max_active),
-      .semiring = options.semiring.value_or(semiring)};
+  Settings changed{};
+  changed.lm_weight = number("lm_weight", options.lm_weight, lm_weight, 0);
+  changed.word_score = number("word_score", options.word_score, word_score, -kLargest);
+  changed.unknown_score =
+      number("unknown_score", options.unknown_score, unknown_score, -kLargest, -kInfinity<double>);
+  changed.unknown_letter_score =
+      number("unknown_letter_score", options.unknown_letter_score, unknown_letter_score, -kLargest);
+  changed.beam = number("beam", options.beam, beam, 0, kInfinity<double>);
+  changed.lattice_beam =
+      number("lattice_beam", options.lattice_beam, lattice_beam, 0, kInfinity<double>);
+  changed.max_active = options.max_active.value_or(max_active);
+  changed.semiring = options.semiring.value_or(semiring);
   if (changed.max_active < 1)
     call.fail("max_active is ", changed.max_active, ", but must be positive");
   return changed;

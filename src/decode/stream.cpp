@@ -1,7 +1,9 @@
 // `Stream`: an utterance that outlives the calls that feed it.
+#include <unordered_set>
+
 #include "core/host_copies.h"
 #include "decode/access.h"
-#include "decode/utterance.h"
+#include "decode/gpu_search.h"
 
 namespace pathsum {
 namespace detail::decode {
@@ -13,43 +15,82 @@ class StreamState {
         holder_("Stream", limits_),
         budget_(holder_),
         request_(call, decoder, options, false) {
-    run(call, [&](const Task& task) { utterance_.emplace(request_, std::nullopt, task); });
+    run(call, [&](const Task& task) { utterance_.emplace(request_, task); });
   }
 
-  void feed(const Call& call, const Matrix& chunk) {
-    check_open(call);
-    request_.check(call, chunk);
+  const Setup& setup() const { return *request_.setup; }
+
+  /// The streams must be distinct, and have one setup.
+  static void feed(const Call& call, std::span<StreamState* const> streams,
+                   std::span<const Matrix> given, bool are_numbered) {
+    const std::optional<Device> device = gpu_to_search_on(given);
     HostCopies copies;
-    const Matrix scores = copies.of(chunk, call.context().stream);
-    run(call, [&](const Task& task) { utterance_->check_values(scores, task); });
-    if (!std::exchange(has_frames_, has_frames_ || chunk.shape[0] > 0))
-      request_.warn_if_not_normalised(call, scores);
+    std::vector<Chunk> chunks;
+    for (std::int64_t at = 0; at < std::ssize(streams); ++at) {
+      Utterance& utterance = streams[at]->open_utterance(call);
+      streams[at]->request_.check(call, given[at]);
+      utterance.check_shape(given[at].shape, call);
+      utterance.number = are_numbered ? std::optional(at) : std::nullopt;
+      chunks.push_back(
+          {&utterance, device ? given[at] : copies.of(given[at], call.context().stream)});
+    }
+    if (device) {
+      check_on_gpu(call, chunks, *device);
+    } else {
+      for_each_chunk(call, chunks, &Utterance::check_values);
+    }
+    warn_of_first_new(call, streams, chunks);
+
+    bool has_changed = !device;
     try {
-      run(call, [&](const Task& task) { utterance_->feed(scores, task); });
+      if (!device) return for_each_chunk(call, chunks, &Utterance::feed);
+      feed_on_gpu(call, streams[0]->setup(), chunks, *device, {[&] { has_changed = true; }});
     } catch (...) {
-      utterance_.reset();
+      for (StreamState* stream : streams) {
+        if (has_changed) stream->utterance_.reset();
+      }
       throw;
     }
   }
 
-  Hypothesis partial(const Call& call) const {
-    check_open(call);
-    return utterance_->partial();
-  }
+  Hypothesis partial(const Call& call) { return open_utterance(call).partial(); }
 
   std::vector<Hypothesis> finish(const Call& call) {
-    check_open(call);
-    Utterance utterance = std::move(*utterance_);
+    Utterance utterance = std::move(open_utterance(call));
     utterance_.reset();
     std::vector<Hypothesis> hypotheses;
-    run(call, [&](const Task& task) { hypotheses = std::move(utterance).finish(task); });
+    run(call, [&](const Task& task) {
+      utterance.close(task);
+      hypotheses = utterance.best(task);
+    });
     return hypotheses;
   }
 
  private:
-  void check_open(const Call& call) const {
+  Utterance& open_utterance(const Call& call) {
     if (!utterance_)
       call.fail("the stream has been finished, or a call on it was stopped midway; start another");
+    return *utterance_;
+  }
+
+  static void for_each_chunk(const Call& call, std::span<const Chunk> chunks,
+                             void (Utterance::*action)(const Matrix&, const Task&)) {
+    double work = 0;
+    for (const Chunk& chunk : chunks) work += work_to_search(chunk.scores);
+    parallel_for(call, useful_workers(call, std::ssize(chunks), work), std::ssize(chunks), work,
+                 [&](std::int64_t at, Worker& worker) {
+                   Utterance& utterance = *chunks[at].utterance;
+                   (utterance.*action)(chunks[at].scores, Task(utterance.budget(), worker));
+                 });
+  }
+
+  /// Only one is looked at, since on a GPU that means waiting.
+  static void warn_of_first_new(const Call& call, std::span<StreamState* const> streams,
+                                std::span<const Chunk> chunks) {
+    for (std::size_t at = 0; at < chunks.size(); ++at) {
+      if (chunks[at].utterance->search().frames() > 0 || chunks[at].scores.shape[0] == 0) continue;
+      return streams[at]->request_.warn_if_not_normalised(call, chunks[at].scores);
+    }
   }
 
   /// With the stream's budget, and the call's ways to be stopped.
@@ -64,8 +105,26 @@ class StreamState {
   Budget budget_;
   Request request_;
   std::optional<Utterance> utterance_;
-  bool has_frames_ = false;
 };
+
+constexpr const char* kFeed = "Decoder.feed";
+
+void feed_each(const Decoder& decoder, std::span<Stream* const> streams,
+               std::span<const Matrix> chunks, const Context& context) {
+  const Call call(kFeed, context);
+  if (streams.size() != chunks.size())
+    call.fail("there are ", streams.size(), " streams, but ", chunks.size(), " chunks");
+  std::vector<StreamState*> states;
+  std::unordered_set<const StreamState*> seen;
+  for (const Stream* stream : streams) {
+    StreamState* state = stream == nullptr ? nullptr : Access::state_of(*stream);
+    if (state == nullptr || &state->setup() != Access::setup_of(decoder).get())
+      call.fail("stream ", states.size(), " was not started by this decoder");
+    if (!seen.insert(state).second) call.fail("stream ", states.size(), " is given twice");
+    states.push_back(state);
+  }
+  StreamState::feed(call, states, chunks, true);
+}
 
 }  // namespace detail::decode
 
@@ -78,7 +137,7 @@ Stream& Stream::operator=(Stream&&) noexcept = default;
 Stream::~Stream() = default;
 
 void Stream::feed(const Matrix& chunk, const Context& context) {
-  state_->feed(Call("Stream.feed", context), chunk);
+  StreamState::feed(Call("Stream.feed", context), std::array{state_.get()}, {&chunk, 1}, false);
 }
 
 Hypothesis Stream::partial() const { return state_->partial(Call("Stream.partial", {})); }
@@ -89,6 +148,12 @@ std::vector<Hypothesis> Stream::finish(const Context& context) {
 
 Stream Decoder::stream(const DecodeOptions& options, const Context& context) const {
   return Stream(std::make_unique<StreamState>(Call("Decoder.stream", context), *this, options));
+}
+
+void Decoder::feed(std::span<Stream* const> streams, const Scores& chunks,
+                   const std::optional<Vector>& lengths, const Context& context) const {
+  using namespace detail::decode;
+  feed_each(*this, streams, utterances_of(Call(kFeed, context), *this, chunks, lengths), context);
 }
 
 }  // namespace pathsum

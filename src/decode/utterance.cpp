@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/exp.h"
 #include "core/isa.h"
 #include "decode/access.h"
+#include "decode/frame_rules.h"
 #include "loss/batch.h"
 
 namespace pathsum::detail::decode {
@@ -65,15 +65,15 @@ void Request::warn_if_not_normalised(const Call& call, const Matrix& scores) con
   if (warning != nullptr && !setup->has_warned_of_scores.exchange(true)) call.warn(warning);
 }
 
-Utterance::Utterance(const Request& request, std::optional<std::int64_t> number, const Task& task)
+Utterance::Utterance(const Request& request, const Task& task)
     : request_(request),
-      number_(number),
+      budget_(task.budget()),
       search_(make_search(*request.setup, request.hotwords.get(), request.keeps_lattice, task)),
       keeps_scores_(request.setup->settings.semiring == Semiring::log || reference_is_active()),
       row_(task.budget(), "a frame"),
       all_scores_(task.budget(), kScores) {}
 
-float Utterance::read_frame(const Matrix& scores, std::int64_t frame, std::int64_t frames_before,
+float Utterance::read_frame(const Matrix& scores, std::int64_t frame, std::int64_t ahead,
                             const Task& task) {
   const std::int64_t classes = scores.shape[1];
   row_.resize_uninitialised(classes);
@@ -87,39 +87,58 @@ float Utterance::read_frame(const Matrix& scores, std::int64_t frame, std::int64
     scores.strides[1] == 1 ? copy(1) : copy(scores.strides[1]);
   });
   const float top = highest_of(row_);
-  if (top == kInfinity<float>) {
-    const std::int64_t column =
-        std::ranges::find_if(row_, [](float score) { return !(score < kInfinity<float>); }) - row;
-    task.fail(number_ ? message("utterance ", *number_, ", ") : "", "frame ", frames_before + frame,
-              ", class ", column, " has the score ", score_at(scores, frame, column),
-              ", but it must be -inf or finite in float32");
-  }
+  if (top == kInfinity<float>) refuse_frame(scores, frame, ahead, task.call());
   if (!request_.options.from_logits || top == kImpossible) return top;
   double sum = 0;
   for (std::int64_t at = 0; at < classes; ++at) {
     row[at] -= top;
-    if (row[at] > -25) sum += exp_nonpositive(row[at]);
+    sum += share_of_softmax(row[at]);
   }
   const auto normaliser = static_cast<float>(std::log(sum));
   for (std::int64_t at = 0; at < classes; ++at) row[at] -= normaliser;
   return 0 - normaliser;
 }
 
-void Utterance::check_values(const Matrix& scores, const Task& task) {
-  if (search_->frames() > 0 && scores.shape[1] != row_.size()) {
-    task.fail("the chunk has ", scores.shape[1], " classes, but those before it had ", row_.size());
+void Utterance::refuse_frame(const Matrix& scores, std::int64_t frame, std::int64_t ahead,
+                             const Call& call) const {
+  std::int64_t column = 0;
+  while (column + 1 < scores.shape[1] &&
+         static_cast<float>(score_at(scores, frame, column)) < kInfinity<float>) {
+    ++column;
   }
+  call.fail(number ? message("utterance ", *number, ", ") : "", "frame ", search_->frames() + ahead,
+            ", class ", column, " has the score ", score_at(scores, frame, column),
+            ", but it must be -inf or finite in float32");
+}
+
+void Utterance::check_shape(const Dims<2>& shape, const Call& call) const {
+  if (search_->frames() > 0 && shape[1] != classes_)
+    call.fail("the chunk has ", shape[1], " classes, but those before it had ", classes_);
+  if (shape[0] > Search::kMostFrames - search_->frames())
+    call.fail<LimitError>("there can be at most ", Search::kMostFrames, " frames");
+}
+
+void Utterance::check_values(const Matrix& scores, const Task& task) {
   for (std::int64_t frame = 0; frame < scores.shape[0]; ++frame)
-    read_frame(scores, frame, search_->frames(), task);
+    read_frame(scores, frame, frame, task);
 }
 
 void Utterance::feed(const Matrix& scores, const Task& task) {
-  const std::int64_t frames_before = search_->frames();
+  classes_ = scores.shape[1];
   for (std::int64_t frame = 0; frame < scores.shape[0]; ++frame) {
-    const float top = read_frame(scores, frame, frames_before, task);
+    const float top = read_frame(scores, frame, 0, task);
     if (keeps_scores_) all_scores_.append(row_);
     search_->advance(row_, top, task);
   }
+}
+
+void Utterance::absorb(const Leg& leg, const Matrix& scores, const Task& task) {
+  classes_ = scores.shape[1];
+  for (std::int64_t frame = 0; keeps_scores_ && frame < leg.frames; ++frame) {
+    read_frame(scores, frame, frame, task);
+    all_scores_.append(row_);
+  }
+  search_->absorb(leg, task);
 }
 
 Hypothesis Utterance::partial() const {
@@ -128,27 +147,32 @@ Hypothesis Utterance::partial() const {
   return hypothesis;
 }
 
-std::vector<Hypothesis> Utterance::finish(const Task& task) && {
-  const Setup& setup = *request_.setup;
-  const std::int64_t n = request_.options.nbest;
-  if (keeps_scores_ && setup.settings.semiring == Semiring::tropical) {
-    return reference_hypotheses(setup, request_.hotwords.get(), all_scores_, row_.size(), n, task);
-  }
-  if (request_.keeps_lattice) {
-    const LatticeState lattice = std::move(*this).finish_lattice(task);
-    const Held held(task.budget(), lattice.bytes(), "the lattice");
-    return best_hypotheses(lattice, n, task);
-  }
-  std::vector<Hypothesis> best;
-  best.push_back(hypothesis_of(search_->best_path(), setup));
-  best[0].beam_tightened = search_->is_tightened();
-  return best;
+bool Utterance::is_for_reference() const {
+  return keeps_scores_ && request_.setup->settings.semiring == Semiring::tropical;
 }
 
-LatticeState Utterance::finish_lattice(const Task& task) && {
+void Utterance::close(const Task& task) {
+  if (!request_.keeps_lattice) return;
   LatticeGraph graph = std::exchange(search_, nullptr)->finish_lattice(task);
-  return {request_.setup, request_.options.hotwords, std::move(graph),
-          std::move(all_scores_).freeze()};
+  lattice_ = {request_.setup, request_.options.hotwords, std::move(graph),
+              std::move(all_scores_).freeze()};
+}
+
+std::vector<Hypothesis> Utterance::best(const Task& task) const {
+  const Setup& setup = *request_.setup;
+  const std::int64_t n = request_.options.nbest;
+  if (is_for_reference()) {
+    const auto scores = lattice_ ? lattice_->scores.items : std::span(all_scores_);
+    return reference_hypotheses(setup, request_.hotwords.get(), scores, classes_, n, task);
+  }
+  if (lattice_) {
+    const Held held(task.budget(), lattice_->bytes(), "the lattice");
+    return best_hypotheses(*lattice_, n, task);
+  }
+  std::vector<Hypothesis> found;
+  found.push_back(hypothesis_of(search_->best_path(), setup));
+  found[0].beam_tightened = search_->is_tightened();
+  return found;
 }
 
 }  // namespace pathsum::detail::decode

@@ -24,30 +24,59 @@ struct Request {
   void warn_if_not_normalised(const Call& call, const Matrix& scores) const;
 };
 
+/// A guess, in a `Worker`'s units.
+inline double work_to_search(const Matrix& scores) {
+  return static_cast<double>(scores.shape[0]) * static_cast<double>(200 + scores.shape[1]);
+}
+
 class Utterance {
  public:
-  /// The request and the task's budget must outlive it. `number` is for messages.
-  Utterance(const Request& request, std::optional<std::int64_t> number, const Task& task);
+  /// The request and the task's budget must outlive it.
+  Utterance(const Request& request, const Task& task);
 
-  /// These two take scores on the host, and throw if one is NaN or +inf.
-  void feed(const Matrix& scores, const Task& task);
+  const Request& request() const { return request_; }
+  /// That of the task that made it, which any that feeds or closes it must have too.
+  Budget& budget() const { return budget_; }
+  Search& search() { return *search_; }
+  bool keeps_scores() const { return keeps_scores_; }
+
+  /// Throws unless scores of this shape could come next.
+  void check_shape(const Dims<2>& shape, const Call& call) const;
+  /// These take scores on the host, and throw if one is NaN or +inf.
   void check_values(const Matrix& scores, const Task& task);
+  void feed(const Matrix& scores, const Task& task);
+  /// For a frame that has such a score, and is so many after the last that was fed.
+  [[noreturn]] void refuse_frame(const Matrix& scores, std::int64_t frame, std::int64_t ahead,
+                                 const Call& call) const;
+
+  /// In place of `feed`, for frames that a GPU has searched. They are on the host only if it
+  /// `keeps_scores`.
+  void absorb(const Leg& leg, const Matrix& scores, const Task& task);
 
   Hypothesis partial() const;
-  std::vector<Hypothesis> finish(const Task& task) &&;
-  LatticeState finish_lattice(const Task& task) &&;
+  /// No more frames will come. After this, the two below may be given any task.
+  void close(const Task& task);
+  std::vector<Hypothesis> best(const Task& task) const;
+  LatticeState take_lattice() { return std::move(lattice_).value(); }
+
+  /// For messages.
+  std::optional<std::int64_t> number;
+  /// The room that a frame has been found to need there.
+  std::int32_t offers_on_gpu = 0;
 
  private:
   /// Into `row_`. Gives the highest.
-  float read_frame(const Matrix& scores, std::int64_t frame, std::int64_t frames_before,
-                   const Task& task);
+  float read_frame(const Matrix& scores, std::int64_t frame, std::int64_t ahead, const Task& task);
+  bool is_for_reference() const;
 
   const Request& request_;
-  std::optional<std::int64_t> number_;
+  Budget& budget_;
   std::unique_ptr<Search> search_;
   bool keeps_scores_;
+  std::int64_t classes_ = 0;
   Buffer<float> row_;
   Buffer<float> all_scores_;
+  std::optional<LatticeState> lattice_;
 };
 
 }  // namespace pathsum::detail::decode

@@ -7,12 +7,11 @@
 namespace pathsum::detail::decode {
 
 template <class Visitor>
-auto visit_walker(const Setup& setup, const HotwordAutomaton* hotwords, Visitor visitor) {
-  const Model& model = *setup.model;
-  if (model.mode != Mode::graph) return visitor(WordWalker(setup, hotwords));
-  if (model.parts.topology == Topology::ctc)
-    return visitor(GraphWalker<Topology::ctc>(setup, hotwords));
-  return visitor(GraphWalker<Topology::none>(setup, hotwords));
+auto visit_walker(const Tables& model, const Weights& weights, const HotwordView* hotwords,
+                  Visitor visitor) {
+  if (model.mode != Mode::graph) return visitor(WordWalker(model, weights, hotwords));
+  if (model.adds_ctc) return visitor(GraphWalker<true>(model, weights, hotwords));
+  return visitor(GraphWalker<false>(model, weights, hotwords));
 }
 
 }  // namespace pathsum::detail::decode

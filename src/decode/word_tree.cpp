@@ -6,8 +6,10 @@
 namespace pathsum::detail::decode {
 
 WordTree::WordTree(std::span<Entry> entries, std::span<const Symbol> symbols,
-                   const Alphabet& alphabet, const Task& task)
-    : nodes_(1), symbols_(1), bits_suffice_(alphabet.size() <= 64) {
+                   const AlphabetView& alphabet, const Task& task)
+    : nodes_(1), symbols_(1), bits_suffice_(alphabet.marks.size() <= 64) {
+  using Node = WordTreeView::Node;
+  constexpr std::int32_t kRoot = WordTreeView::kRoot;
   constexpr const char* kTree = "the tree of words";
   const auto spelling = [&](const Entry& entry) {
     return symbols.subspan(entry.first_symbol, entry.length);
@@ -65,13 +67,13 @@ WordTree::WordTree(std::span<Entry> entries, std::span<const Symbol> symbols,
   nodes_.shrink_to_fit();
 }
 
-bool WordTree::has_word(std::span<const Symbol> symbols) const {
-  std::int32_t node = kRoot;
+bool has_word(const WordTreeView& tree, std::span<const Symbol> symbols) {
+  std::int32_t node = WordTreeView::kRoot;
   for (const Symbol symbol : symbols) {
-    node = child(nodes_[node], symbol);
-    if (node == kAbsent) return false;
+    node = tree.child(tree[node], symbol);
+    if (node == WordTreeView::kAbsent) return false;
   }
-  return nodes_[node].ending_count > 0;
+  return tree[node].ending_count > 0;
 }
 
 }  // namespace pathsum::detail::decode

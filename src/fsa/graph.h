@@ -43,10 +43,10 @@ struct Graph {
   bool is_empty() const { return num_states == 0; }
   State final_state() const { return num_states - 1; }
 
-  /// The bounds of a state's arcs.
-  std::int64_t begin(State state) const { return offsets[state] - first_arc; }
-  std::int64_t end(State state) const { return offsets[state + 1] - first_arc; }
-  std::span<const Arc> arcs_of(State state) const {
+  /// The bounds of a state's arcs. Being constexpr lets kernels call them.
+  constexpr std::int64_t begin(State state) const { return offsets[state] - first_arc; }
+  constexpr std::int64_t end(State state) const { return offsets[state + 1] - first_arc; }
+  constexpr std::span<const Arc> arcs_of(State state) const {
     return {arcs + begin(state), arcs + end(state)};
   }
 

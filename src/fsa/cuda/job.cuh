@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/buffer.h"
-#include "core/cuda/launch.cuh"
+#include "core/cuda/bisect.cuh"
 #include "core/gpu.h"
 #include "core/strides.h"
 
@@ -40,27 +40,6 @@ auto unless_host_is_needed(Work work) -> std::optional<decltype(work())> {
   } catch (const NeedsHost&) {
     return std::nullopt;
   }
-}
-
-/// How many of 0 to `count` satisfy `is_before`, which holds for a leading run of them.
-template <class Count, class IsBefore>
-PATHSUM_DEVICE Count count_leading(Count count, IsBefore is_before) {
-  Count low = 0;
-  while (low < count) {
-    const Count middle = low + (count - low) / 2;
-    if (is_before(middle)) {
-      low = middle + 1;
-    } else {
-      count = middle;
-    }
-  }
-  return low;
-}
-
-/// Of `rows` that lie end to end, the one that holds `item`; or the last, for an item beyond them.
-template <class Start>
-PATHSUM_DEVICE Index row_holding(const Start* starts, Index rows, std::int64_t item) {
-  return count_leading(rows, [&](Index row) { return starts[row] <= item; }) - 1;
 }
 
 template <class Count, class Body>
