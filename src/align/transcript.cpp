@@ -1,5 +1,6 @@
 #include "align/transcript.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/text.h"
@@ -21,6 +22,11 @@ bool is_space(char32_t character) {
 
 std::string_view joined(std::string_view first, std::string_view last) {
   return {first.data(), last.data() + last.size()};
+}
+
+/// Judged in the composed form that the reader spells, so that every word has something to spell.
+Chunk chunk_of(std::string_view text) {
+  return {text, std::ranges::all_of(composed(characters_of(text)), is_silent)};
 }
 
 void add_chunk(WrittenLine& line, const Chunk& chunk, bool line_has_speech) {
@@ -53,18 +59,19 @@ std::vector<WrittenLine> lines_of(std::string_view text) {
   std::vector<WrittenLine> lines;
   WrittenLine line{{}, 1, {}};
   bool line_has_speech = false;
-  Chunk chunk{text.substr(0, 0), true};
+  std::string_view unbroken = text.substr(0, 0);
   for (bool is_end = false; !is_end;) {
     is_end = text.empty();
     const char32_t character = is_end ? U'\n' : take_character(text).value();
     if (!is_space(character) && !is_line_end(character)) {
-      chunk = {joined(chunk.text, text.substr(0, 0)), chunk.is_silent && is_silent(character)};
+      unbroken = joined(unbroken, text.substr(0, 0));
       continue;
     }
+    const Chunk chunk = chunk_of(unbroken);
     if (!chunk.text.empty()) add_chunk(line, chunk, line_has_speech);
     line_has_speech |= !chunk.is_silent;
     if (character == '\r' && text.starts_with('\n')) text.remove_prefix(1);
-    chunk = {text.substr(0, 0), true};
+    unbroken = text.substr(0, 0);
     if (!is_line_end(character)) continue;
     WrittenLine ended = std::exchange(line, {{}, line.number + 1, {}});
     if (std::exchange(line_has_speech, false)) lines.push_back(std::move(ended));

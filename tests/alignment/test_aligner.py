@@ -55,6 +55,24 @@ def test_words_keep_their_case_and_punctuation():
     ]
 
 
+@pytest.mark.parametrize("mark", ["\u0387", "\u1ffd", "\u2329"])
+def test_a_mark_that_normalises_to_punctuation_is_no_word(mark):
+    assert heard("A|B|C", f"a b {mark} c") == [("a", "A"), (f"b {mark}", "B"), ("c", "C")]
+
+
+def test_any_text_gives_its_words_in_order():
+    random = np.random.default_rng(0)
+    parts = [*"aB|1-',.&  \n\0\xad\xdf\xe9\u0301\u0387\u200d\u2019\u2581\u4e2d", "<blk>"]
+    pieces = Tokens(["<blk>", "\u2581", "\u2581a", "a", "b", ","])
+    for aligner in Aligner(LETTERS), Aligner(pieces, unmatched="lines"):
+        for _ in range(500):
+            text = "".join(parts[at] for at in random.integers(len(parts), size=8))
+            alignment = aligner.align(random_scores(random, 60, len(aligner.tokens)), text)
+            edges = [0, *(edge for word in alignment.words for edge in (word.start, word.end)), 60]
+            assert edges == sorted(edges), text
+            assert all(word.start < word.end and word.word in text for word in alignment.words)
+
+
 @pytest.mark.parametrize("frames", ["UP|HIL.L", "UPHIL.L"])
 @pytest.mark.parametrize("word", ["up-hill", "up\u2014hill", "up/hill"])
 def test_a_word_in_parts_may_be_said_either_way(word, frames):
