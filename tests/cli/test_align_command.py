@@ -37,6 +37,9 @@ ROUTES = {
     "siblings": ("in", {"in/one.txt": "a\r\n\r\ncat\r\n".encode("utf-16"), "in/two.lab": "act"}),
     "folder": ("in --transcripts t", {"t/one.TXT": "a cat", "t/two.lab": "\ufeffact\n"}),
     "Kaldi": ("in --transcripts text", {"text": "two act\nthree at\none a cat\n"}),
+    "LJSpeech": ("in --transcripts m", {"m": "one|1 cat|a cat\ntwo|act|act\n"}),
+    "bars, speaker first": ("--manifest m", {"m": "in/one.npy|17|a cat\nin/two.npy|4|act\n"}),
+    "bars, speaker last": ("in --transcripts m", {"m": "w/one.wav|a cat|p1\nw/two.wav|act|p2\n"}),
     "TSV": (
         "--manifest in/m.tsv",
         {"in/m.tsv": "id\tpath\ttext\none\tone.npy\ta cat\ntwo\tin/two.npy\tact\n"},
@@ -117,6 +120,11 @@ def test_bad_rows_of_a_manifest_are_reported_and_the_rest_go_on(run, frames):
     outcome = run(f"{ALIGN} --manifest m", 1)
     assert spans(outcome.out) == {"two": SPANS["two"]}
     assert [cause for cause in rows.values() if cause not in outcome.err] == []
+
+
+def test_a_bar_within_a_text_is_not_taken_for_its_end(run):
+    write({"m": "in/two.npy|act\nin/one.npy|a|cat\nin/three.npy|at"})
+    assert "m: line 2 has 3 fields, but most have 2" in run(f"{ALIGN} --manifest m", 1).err
 
 
 def test_a_text_that_is_missing_or_given_twice_is_not_guessed(run):

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import re
+import statistics
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -95,6 +96,8 @@ def _entries(lines: Lines) -> Entries:
             names = [name.strip(' "').lower() for name in line.split(delimiter)]
             if _is_header(names):
                 return _table(names, lines[start + 1 :], delimiter)
+    if lines and all(re.match(r"\s*[^\s|]+\|", line) for _, line in lines):
+        return _barred_lines(lines)
     if all(re.search(r"\(\S+\)\s*$", line) for _, line in lines):
         return _sclite_lines(lines)
     return _kaldi_lines(lines)
@@ -165,6 +168,23 @@ def _table(names: list[str], lines: Lines, delimiter: str) -> Entries:
             )
         elif any(fields):
             yield _entry(number, dict(zip(names, fields, strict=False)))
+
+
+def _barred_lines(lines: Lines) -> Entries:
+    """Speech synthesis's lists: an id or a file, and then texts or speakers in any order.
+
+    The fullest column is taken, which in LJSpeech is the one with its numbers spelled out.
+    """
+    rows = [(number, line.split("|")) for number, line in lines]
+    width = statistics.mode(len(fields) for _, fields in rows)
+    whole = [fields for _, fields in rows if len(fields) == width]
+    column = max(range(width - 1, 0, -1), key=lambda at: sum(len(row[at]) for row in whole))
+    for number, fields in rows:
+        if len(fields) != width:
+            yield ValueError(f"line {number} has {len(fields)} fields, but most have {width}")
+        else:
+            is_file = re.search(r"\.[A-Za-z]\w{1,3}$", fields[0])
+            yield _entry(number, {"path" if is_file else "id": fields[0], "text": fields[column]})
 
 
 def _sclite_lines(lines: Lines) -> Entries:
