@@ -60,7 +60,8 @@ struct Summarise {
         best_score = score;
       }
     }
-    FrameSummary summary{__all_sync(gpu::kAllLanes, is_valid) ? 0 : kNaN<double>, problem.blank};
+    is_valid = __all_sync(gpu::kAllLanes, is_valid ? 1 : 0) != 0;
+    FrameSummary summary{is_valid ? 0 : kNaN<double>, problem.blank};
     if (problem.from_logits) summary.normaliser += normaliser_of(gpu::warp_softmax(row));
     if (problem.finds_best_tokens) {
       if (gpu::warp_fold<gpu::Max>(best_score) != best_score) best = kLast;

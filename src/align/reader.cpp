@@ -51,8 +51,11 @@ bool is_orthographic(const Lexicon& lexicon) {
 
 void add_distinct(std::vector<ChainBuilder::Spelling>& spellings, ChainBuilder::Spelling added) {
   const auto same = std::ranges::find(spellings, added.labels, &ChainBuilder::Spelling::labels);
-  if (same == spellings.end()) return spellings.push_back(std::move(added));
-  same->score = std::max(same->score, added.score);
+  if (same == spellings.end()) {
+    spellings.push_back(std::move(added));
+  } else {
+    same->score = std::max(same->score, added.score);
+  }
 }
 
 }  // namespace

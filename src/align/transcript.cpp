@@ -1,6 +1,7 @@
 #include "align/transcript.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "core/text.h"
@@ -21,7 +22,7 @@ bool is_space(char32_t character) {
 }
 
 std::string_view joined(std::string_view first, std::string_view last) {
-  return {first.data(), last.data() + last.size()};
+  return {std::to_address(first.begin()), std::to_address(last.end())};
 }
 
 /// Judged in the composed form that the reader spells, so that every word has something to spell.

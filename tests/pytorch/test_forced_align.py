@@ -40,6 +40,15 @@ def test_a_batch_is_its_utterances_padded_with_blanks(real_device):
     assert [[span.token for span in spans] for spans in merged] == [[1, 2, 2], [0]]
 
 
+def test_the_scores_carry_their_gradient():
+    scores = torch.from_numpy(random_scores(np.random.default_rng(0), 2, 5, 3)).requires_grad_()
+    paths, taken = forced_align(scores, [[1, 2], [2]], [5, 3])
+    taken.sum().backward()
+    right = torch.nn.functional.one_hot(paths, 3)
+    right[1, 3:] = 0
+    assert scores.grad.tolist() == right.tolist()
+
+
 def test_merge_tokens():
     spans = merge_tokens(torch.tensor([0, 1, 1, 0, 1, 2]), torch.tensor([9.0, 1, 2, 9, 4, 5]))
     assert spans == [TokenSpan(1, 1, 3, 1.5), TokenSpan(1, 4, 5, 4), TokenSpan(2, 5, 6, 5)]

@@ -55,6 +55,7 @@ def forced_align(
     Returns:
         Each frame's class, with the targets' type, and its score in `log_probs`. Both are
         `[batch, time]`, on the scores' device. Frames past a length hold the blank and 0.
+        The scores carry their gradient.
     """
     _check_tensor("forced_align", "log_probs", log_probs)
     scores = log_probs.detach()
@@ -77,7 +78,7 @@ def forced_align(
     for row, alignment in zip(columns, alignments, strict=True):
         row[: len(alignment.path)] = alignment.path
     paths = torch.from_numpy(columns.reshape(scores.shape[:-1])).to(scores.device)
-    taken = scores.gather(-1, paths.unsqueeze(-1)).squeeze(-1)
+    taken = log_probs.gather(-1, paths.unsqueeze(-1)).squeeze(-1)
     if any(length < columns.shape[1] for length in lengths):
         is_padding = np.arange(columns.shape[1]) >= np.array(lengths)[:, None]
         taken.masked_fill_(torch.from_numpy(is_padding).reshape(taken.shape).to(scores.device), 0)

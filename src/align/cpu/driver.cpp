@@ -23,9 +23,11 @@ constexpr Node kBlockNodes = 768;
 constexpr Node kLeastNodesAThread = 3 * kBlockNodes;
 
 /// In the units of `Worker`.
+std::int64_t work_of_a_frame(std::int64_t nodes) { return 50 + nodes / 4; }
+
 double work_of(const Utterance& utterance) {
   return static_cast<double>(utterance.frames) *
-         static_cast<double>(50 + std::ssize(utterance.chain.labels) / 4);
+         static_cast<double>(work_of_a_frame(std::ssize(utterance.chain.labels)));
 }
 
 /// A frame's emissions are its columns, all or some, and then one for each label that is no column.
@@ -138,7 +140,8 @@ class Machine {
     copy(given, padded(row));
     if (level.stride == 1) {
       const std::int64_t frames = level.count() - 1;
-      return sweep(row, emissions_.read(level.begin, frames), frames, 2 * level.width, 0);
+      sweep(row, emissions_.read(level.begin, frames), frames, 2 * level.width, 0);
+      return;
     }
     for (std::int64_t index = 1; index < level.count(); ++index) {
       const std::int64_t end = level.begin + index * level.stride;
@@ -158,8 +161,10 @@ class Machine {
     slots_[node] = emissions_.slot_of(chain_.labels[node]);
     chain_.for_each_way(node, [&](Way way) {
       const float gate = chain_.needs_blank(way.from, node) ? -kInfinity<float> : 0;
-      if (way.from != node - 1 || way.score != 0)
-        return jumps_.push_back({way.from, node, slots_[node], way.score, gate});
+      if (way.from != node - 1 || way.score != 0) {
+        jumps_.push_back({way.from, node, slots_[node], way.score, gate});
+        return;
+      }
       label_gates_[node] = gate;
       if (!blank_gates_.empty()) blank_gates_[node] = 0;
     });
@@ -189,7 +194,7 @@ class Machine {
     } else {
       for (std::int64_t block = 0; block < blocks; ++block) advance_block(block, 0);
     }
-    task_.advance(frames * (50 + nodes / 4));
+    task_.advance(frames * work_of_a_frame(nodes));
   }
 
   void sweep(const TrellisRow& row, const double* emissions, std::int64_t frames,
@@ -255,14 +260,14 @@ void solve(const Problem& problem, std::int64_t index, Utterance& utterance, int
 }  // namespace
 
 void solve_cpu(const Call& call, const Problem& problem, std::span<Utterance> batch) {
-  const Kernels& kernels = active_kernels<Kernels>();
+  const auto& kernels = active_kernels<Kernels>();
   double total_work = 0;
   for (const Utterance& utterance : batch) total_work += work_of(utterance);
   // An utterance that would keep the other threads waiting is shared between them all.
   std::vector<std::int64_t> shared;
   std::vector<std::int64_t> others;
   for (std::int64_t at = 0; at < std::ssize(batch); ++at) {
-    const bool is_long = std::ssize(batch[at].chain.labels) >= 2 * kLeastNodesAThread &&
+    const bool is_long = std::ssize(batch[at].chain.labels) / kLeastNodesAThread >= 2 &&
                          work_of(batch[at]) * call.threads() > total_work;
     (is_long ? shared : others).push_back(at);
   }
