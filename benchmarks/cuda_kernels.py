@@ -54,6 +54,9 @@ def print_resources(build: Path) -> None:
     for name, usage in sorted(kernels.items()):
         cells = (usage[architecture] for architecture in architectures)
         print_row([f"`{name}`", *(f"{r} ({s})" if s else str(r) for r, s in cells)])
+    for name, usage in kernels.items():
+        if "SearchLegs" in name and any(spills for _, spills in usage.values()):
+            raise SystemExit(f"{name} spills registers, which the search's frame loop must not.")
 
 
 def print_launches(build: Path) -> None:

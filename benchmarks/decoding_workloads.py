@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import jiwer
 import numpy as np
 from decoding_graph import TOKENS
 from measuring import data_file, in_fresh_process
@@ -92,6 +91,8 @@ class Speech:
         return sum(len(text.split()) for text in self.texts)
 
     def word_errors(self, texts: Sequence[str]) -> int:
+        import jiwer
+
         edits = jiwer.process_words(self.texts, list(texts))
         return int(edits.substitutions + edits.deletions + edits.insertions)
 
@@ -109,11 +110,11 @@ def greedy_text(scores: Matrix) -> str:
     return TOKENS.text(best[np.diff(best, prepend=-1) != 0].tolist())
 
 
-def flat_utterance() -> Matrix:
-    """7.4 s of real scores, divided by 3: a stand-in for a weak model."""
+def flat_utterance(divisor: float = 3) -> Matrix:
+    """7.4 s of real scores. Divided by 3, they are a stand-in for a weak model."""
     labels = json.loads(data_file("emissions/speech/labels.json").read_text())
     logits = np.array(json.loads(data_file("emissions/speech/libri_logits.json").read_text()))
     ids = {label.upper().replace(" ", "|"): id for id, label in enumerate(labels)}
     ids[TOKENS[TOKENS.blank]] = -1
-    flat = logits[:, [ids[token] for token in TOKENS]] / 3
+    flat = logits[:, [ids[token] for token in TOKENS]] / divisor
     return np.ascontiguousarray(flat - np.logaddexp.reduce(flat, 1, keepdims=True), np.float32)

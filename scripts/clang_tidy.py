@@ -62,7 +62,7 @@ def main() -> None:
     (folder / "compile_commands.json").write_text(json.dumps(commands))
     sources: dict[str, Path | None] = {each["file"]: build / each["output"] for each in commands}
     # This build leaves these out. clang-tidy borrows a neighbour's flags for them.
-    for file in [*ROOT.glob("src/**/gpu_absent.cpp"), *ROOT.glob("examples/**/*.cpp")]:
+    for file in [*ROOT.glob("src/**/*absent.cpp"), *ROOT.glob("examples/**/*.cpp")]:
         sources.setdefault(str(file), None)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(lambda source: check(source, sources[source], folder), sources))

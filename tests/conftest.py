@@ -10,6 +10,8 @@ from backends import (
     emulated_core,
 )
 
+import pathsum
+
 
 def backend_fixture(names):
     @pytest.fixture(params=names)
@@ -24,6 +26,19 @@ backend = backend_fixture(["reference", *VECTOR_BACKENDS, *GPU_BACKENDS])
 fast_backend = backend_fixture([*VECTOR_BACKENDS, *GPU_BACKENDS])
 cpu_backend = backend_fixture(VECTOR_BACKENDS)
 gpu_backend = backend_fixture(GPU_BACKENDS)
+
+
+@pytest.fixture(params=["cpu", *GPU_BACKENDS])
+def searcher(request, monkeypatch):
+    """Where decoders search: the scores that they and their streams are given go there first."""
+    if request.param == "cpu":
+        yield
+        return
+    backend = Backend(request.param)
+    for module in pathsum._decoder, pathsum._lattice:
+        monkeypatch.setattr(module, "as_array", lambda _, scores: backend.put(scores))
+    with activated(request.param):
+        yield
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from backends import emulated_core
 
 from pathsum import Decoder, NgramLm, Tokens
 
@@ -67,6 +68,14 @@ def test_it_gives_pythons_results_in_pythons_memory(files):
         )
     assert growth["C++", 16] < 16 + 3
     assert growth["C++", 1024] > 16 + 8, "the work is too small to test the limit"
+
+
+def test_it_decodes_from_a_device_pointer(files):
+    emulated = Path(emulated_core().__file__).with_name("decode_example_emulated")
+    arguments = files / "decoder", 5, 16, files / "short", files / "short"
+    printed = run([emulated, "--gpu"], *arguments)[0]
+    assert printed == run([EXAMPLE], *arguments)[0]
+    assert len(printed.splitlines()) == 2 * 5
 
 
 def test_it_reports_errors(files):

@@ -1,7 +1,7 @@
 // Prints the best texts for some utterances, within a memory limit.
 //
 // The decoder is from `pathsum compile`. Each file of logits or log-probabilities has a frame on
-// each line, as numpy.savetxt writes it.
+// each line, as numpy.savetxt writes it. With --gpu, the search reads them from a device pointer.
 #include <pathsum/decoder.h>
 #include <sys/resource.h>
 
@@ -10,10 +10,15 @@
 #include <fstream>
 #include <iostream>
 #include <iterator>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#ifdef HAS_CUDA
+#include "logits_on_gpu.h"
+#endif
 
 namespace {
 
@@ -71,19 +76,29 @@ std::int64_t peak_kilobytes() {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::vector<std::string> arguments(argv, argv + argc);
+  std::vector<std::string> arguments(argv, argv + argc);
+  const bool uses_gpu = std::erase(arguments, "--gpu") > 0;
   if (arguments.size() < 5) {
-    std::cerr << "usage: decode_example DECODER NBEST MEGABYTES SCORES...\n";
+    std::cerr << "usage: decode_example [--gpu] DECODER NBEST MEGABYTES SCORES...\n";
     return 2;
   }
   const auto paths = std::span(arguments).subspan(4);
   const Batch batch = read_batch(paths);
 
   const auto decoder = pathsum::Decoder::load(arguments[1]);
-  const pathsum::Scores scores(batch.logits.data(), batch.shape);
+  pathsum::Scores scores(batch.logits.data(), batch.shape);
   const pathsum::DecodeOptions options{.nbest = std::stoi(arguments[2]), .from_logits = true};
-  const pathsum::Context context{.threads = 1,
-                                 .memory_limit = std::int64_t{std::stoi(arguments[3])} << 20};
+  pathsum::Context context{.threads = 1,
+                           .memory_limit = std::int64_t{std::stoi(arguments[3])} << 20};
+#ifdef HAS_CUDA
+  std::optional<LogitsOnGpu> on_gpu;
+  if (uses_gpu) {
+    scores = {on_gpu.emplace(batch.logits).data(), batch.shape, pathsum::Device::cuda(0)};
+    context.stream = on_gpu->stream();  // so the search waits for whatever writes the logits
+  }
+#else
+  if (uses_gpu) throw std::runtime_error("this was built without the CUDA toolkit");
+#endif
   const auto results = decoder.decode(scores, batch.lengths, options, context);
 
   for (std::size_t utterance = 0; utterance < results.size(); ++utterance) {

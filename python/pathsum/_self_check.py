@@ -9,9 +9,12 @@ import numpy as np
 from ._align import align
 from ._backends import backends, forced_cpu_backend
 from ._ctc import ctc_loss
+from ._decoder import Decoder
 from ._fsa import EPSILON, Fsa
 from ._gpu_array import GpuArray
 from ._graph_score import graph_score
+from ._ngram import NgramLm
+from ._tokens import Tokens
 
 _TOLERANCE = 1e-5
 
@@ -72,7 +75,22 @@ def _problems() -> list[tuple[_Operation, Any, dict[str, Any]]]:
     targets = [random.integers(1, 37, count) for count in (60, 5)]
     arguments = {"targets": targets, "lengths": [150, 41], "from_logits": True}
     problems.append((_best_paths, 2 * random.standard_normal((2, 150, 37), np.float32), arguments))
+
+    tokens, wide = Tokens(["<blk>", "|", "a", "b"]), {"beam": 50, "lattice_beam": 50}
+    words = Fsa([(0, 1, 2, 1, -1), (1, 0, 3, 2, -2), (1, 0, EPSILON, EPSILON, -0.5)], [0])
+    for decoder in (
+        Decoder(tokens, lm=NgramLm.estimate(["a ab", "ba a"], 2)),
+        Decoder(tokens, graph=words, topology="ctc"),
+    ):
+        scores = 2 * random.standard_normal((2, 5, 4), np.float32)
+        problems.append((_best_texts, scores, {"decoder": decoder.with_options(**wide)}))
     return problems
+
+
+def _best_texts(scores: Any, decoder: Decoder, **arguments: Any) -> tuple[Any, Any]:
+    """The lengths of the texts stand in for the gradient."""
+    found = [*itertools.chain(*decoder.decode(scores, nbest=4, from_logits=True, **arguments))]
+    return np.array([each.score for each in found]), np.array([len(each.text) for each in found])
 
 
 def _best_paths(scores: Any, **arguments: Any) -> tuple[Any, Any]:

@@ -70,7 +70,6 @@ class Search {
   }
   Path path_of(const Token& token, const Totals& totals, bool is_complete) const;
 
-  // NOLINTBEGIN(misc-non-private-member-variables-in-classes): the frame loop's own state
   Label blank_;
   double lm_weight_;
   double beam_;
@@ -86,7 +85,6 @@ class Search {
 
   Traceback traceback_;
   std::optional<LatticeBuilder> lattice_;
-  // NOLINTEND(misc-non-private-member-variables-in-classes)
 
  private:
   void collect_paths();

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 import torch
 from automata_truth import shared_data
-from backends import BFLOAT16, Backend
+from backends import BFLOAT16
+from decoding_examples import KINDS, TEXT, decoders, letters, noisy
 from decoding_truth import WIDE, favouring, random_frames, spoken
 from scipy.special import log_softmax
 
@@ -21,28 +22,7 @@ import pathsum
 from pathsum import EPSILON, Decoder, Fsa, Lexicon, NgramLm, PathsumWarning, Tokens
 
 DATA = Path(__file__).parents[1] / "data"
-TEXT = ["the cat sat", "the cat ate the hat", "a hat", "the cats sat"]
-
-
-def letters():
-    return Tokens(["<blk>", "|", *"acehst"])
-
-
-def decoders():
-    tokens, lm = letters(), NgramLm.estimate(TEXT, 2)
-    lexicon = Lexicon.spell(lm.words, tokens)
-    characters = NgramLm.estimate([list(line) for line in TEXT], 3)
-    return {
-        "tokens": Decoder(tokens),
-        "characters": Decoder(tokens, lm=characters),
-        "spelled": Decoder(tokens, lm=lm, word_score=1),
-        "lexicon": Decoder(tokens, lexicon=lexicon, lm=lm, beam=12),
-        "HLG": Decoder(graph=pathsum.build_hlg(lexicon, lm)),
-        "LG": Decoder(tokens, graph=pathsum.build_lg(lexicon, lm), topology="ctc", lm_weight=0.4),
-    }
-
-
-KINDS = ["tokens", "characters", "spelled", "lexicon", "HLG", "LG"]
+on_each_device = pytest.mark.usefixtures("searcher")
 
 
 @pytest.fixture(params=KINDS)
@@ -50,13 +30,7 @@ def decoder(request):
     return decoders()[request.param]
 
 
-def noisy(text, seed=0, noise=1.5):
-    scores = spoken(letters(), text, margin=5)
-    return log_softmax(
-        scores + noise * np.random.default_rng(seed).standard_normal(scores.shape), -1
-    ).astype(np.float32)
-
-
+@on_each_device
 def test_repeats_need_a_blank():
     tokens = Tokens(["<blk>", "A"])
     (best,) = Decoder(tokens).decode(favouring(tokens, ["A", "A", None, "A", "A"]))
@@ -75,6 +49,7 @@ def test_a_pause_belongs_to_no_word(decoder):
     assert best.acoustic_score == pytest.approx(scores.max(-1).sum(), abs=1e-5)
 
 
+@on_each_device
 def test_the_best_alignment_or_the_sum():
     decoder, scores = Decoder(Tokens(["<blk>", "a"])), np.log([[0.6, 0.4]] * 2)
     for semiring, text, score in [("tropical", "", -1.021651), ("log", "a", -0.446287)]:
@@ -85,6 +60,7 @@ def test_the_best_alignment_or_the_sum():
 
 @pytest.mark.parametrize("nbest", [1, 3])
 @pytest.mark.parametrize("kind", ["lexicon", "HLG", "LG"])
+@on_each_device
 def test_no_final_state_survives(kind, nbest):
     decoder = decoders()[kind]
     best = decoder.decode(spoken(letters(), "the ca", margin=40), nbest=nbest)[0]
@@ -135,16 +111,10 @@ def test_arrays_of_any_kind():
         assert (other.text, other.score) == (best.text, pytest.approx(best.score, abs=0.05))
 
 
-def test_scores_on_a_gpu(gpu_backend: Backend):
-    decoder, scores = decoders()["spelled"], noisy("the cat sat")[None]
-    assert decoder.decode(gpu_backend.put(scores), gpu_backend.put([9])) == decoder.decode(
-        scores, [9]
-    )
-
-
 @pytest.mark.parametrize(
     ("change", "text"), [(lambda s: s + 3, "logits"), (np.exp, "probabilities")]
 )
+@on_each_device
 def test_one_warning_for_scores_that_are_not_log_probabilities(change, text):
     decoder, scores = Decoder(letters()), noisy("the cat")
     decoder.decode(scores.round())
@@ -154,6 +124,7 @@ def test_one_warning_for_scores_that_are_not_log_probabilities(change, text):
     assert len(caught) == 1
 
 
+@on_each_device
 def test_handwriting_keeps_its_case_and_punctuation():
     tokens = Tokens([*" \"',.-TFadefhilmosty", "<blank>"], blank=-1)
     lm = NgramLm.estimate(["the family", "it's the family"], 2)
@@ -176,6 +147,7 @@ def test_a_model_with_both_cases_tells_them_apart():
 
 
 @pytest.mark.parametrize("lm_text", [None, "café au", "CAFÉ AU"])
+@on_each_device
 def test_byte_pieces(lm_text):
     tokens = Tokens(
         ["<blk>", "▁caf", "▁au", "e", *(f"<0x{byte:02X}>" for byte in (0xC3, 0xA9, 0x89))]
@@ -200,12 +172,14 @@ def test_combining_marks_match_either_form(of_tokens, of_words):
     assert (best.text, best.lm_score) == (text, pytest.approx(lm.score(words)))
 
 
+@on_each_device
 def test_words_that_nothing_separates():
     tokens, lm = Tokens(["<blk>", *"我爱北京天"]), NgramLm.estimate(["我 爱 北京", "北京 天天"], 2)
     (best,) = Decoder(tokens, lm=lm).decode(spoken(tokens, "我爱北京"))
     assert [span[:3] for span in best.words] == [("我", 0, 1), ("爱", 2, 3), ("北京", 4, 7)]
 
 
+@on_each_device
 def test_a_model_with_no_unknown_word(tmp_path):
     (tmp_path / "lm.arpa").write_text(
         "\\data\\\nngram 1=3\n\\1-grams:\n-99 <s>\n-1 </s>\n-2 cat\n\\end\\\n"
@@ -217,6 +191,7 @@ def test_a_model_with_no_unknown_word(tmp_path):
     assert best.score == pytest.approx(best.acoustic_score + best.lm_score / 2 - 5 - 2)
 
 
+@on_each_device
 def test_a_token_that_a_model_without_unk_lacks(tmp_path):
     (tmp_path / "lm.arpa").write_text(
         "\\data\\\nngram 1=4\n\\1-grams:\n-99 <s>\n-1 </s>\n-1 a\n-1 <space>\n\\end\\\n"
@@ -228,6 +203,7 @@ def test_a_token_that_a_model_without_unk_lacks(tmp_path):
     )
 
 
+@on_each_device
 def test_words_that_only_the_lexicon_has_share_unk():
     tokens, lm = letters(), NgramLm.estimate(["cat <unk> <unk>", "<unk>"], 1)
     lexicon = Lexicon({"cat": "c a t", **{f"cat{at}": "c a t" for at in range(99)}}, tokens)
@@ -236,6 +212,7 @@ def test_words_that_only_the_lexicon_has_share_unk():
     assert second.score == pytest.approx((lm.score("<unk>") - math.log(99)) / 2, abs=1e-5)
 
 
+@on_each_device
 def test_a_frame_that_is_passed_over_is_a_blank():
     decoder, scores = decoders()["spelled"], favouring(letters(), "aaa", 20)
     scores[1] = -math.inf
@@ -243,6 +220,7 @@ def test_a_frame_that_is_passed_over_is_a_blank():
     assert (best.text, best.lm_score) == ("aa", pytest.approx(decoder.lm.score("aa")))
 
 
+@on_each_device
 def test_nbest_on_a_free_cycle_of_words():
     graph = Fsa([(0, 0, EPSILON, 1, 0), (0, 1, 2, EPSILON, 0)], [1])
     decoder = Decoder(letters(), graph=graph, words={"w": 1}, topology="ctc")
@@ -251,6 +229,7 @@ def test_nbest_on_a_free_cycle_of_words():
     assert {each.score for each in found} == {decoder.decode(spoken(letters(), "a"))[0].score}
 
 
+@on_each_device
 def test_nbest_where_many_broken_bytes_tie():
     tokens = Tokens(["<blk>", *(f"<0x{byte:02X}>" for byte in range(0x80, 0xC0))])
     scores = np.full((8, 65), -math.inf)
@@ -260,6 +239,7 @@ def test_nbest_where_many_broken_bytes_tie():
     ]
 
 
+@on_each_device
 def test_an_unknown_hotword_is_spared_its_price_once():
     decoder, scores = decoders()["spelled"].with_options(beam=25), spoken(letters(), "a tat", 40)
     plain = decoder.decode(scores)[0].score
@@ -327,6 +307,7 @@ def test_a_hotword_earns_its_boost_only_when_whole(decoder):
         assert best.score == pytest.approx(plain.score + boost, abs=1e-5)
 
 
+@on_each_device
 def test_a_hotword_that_the_model_lacks():
     scores = spoken(letters(), "the chat sat", margin=3)
     assert decoders()["spelled"].decode(scores)[0].text != "the chat sat"
@@ -367,6 +348,7 @@ def test_a_long_stream_needs_little_memory(decoder):
     assert best.words[-1].end == 20 * (200 * len(speech) + 5000) - 5000 - 3
 
 
+@on_each_device
 def test_a_chunk_that_is_refused_is_not_half_taken():
     decoder, scores = decoders()["spelled"], noisy("the cat sat")
     stream, spoilt = decoder.stream(), scores[10:].copy()
@@ -544,6 +526,7 @@ def test_errors_name_the_cause(tmp_path):
         Decoder.load(tmp_path / "lm.arpa")
 
 
+@on_each_device
 def test_real_handwriting():
     """A smoke test only: the corpus holds the true words."""
     folder = shared_data("emissions/iam_line")
@@ -555,6 +538,7 @@ def test_real_handwriting():
     assert best.text.startswith("the fake friend of the family")
 
 
+@on_each_device
 def test_real_speech_with_a_model_in_the_other_case():
     folder = shared_data("emissions/speech")
     tokens, lm = Tokens.read(folder / "labels.json"), NgramLm.read(shared_data("lm/books3.arpa.gz"))

@@ -1,11 +1,10 @@
-"""With wide beams, every kind of decoder gives what brute force does."""
+"""With wide beams, every kind of decoder gives what brute force does, on the CPU and a GPU."""
 
 import math
 
 import numpy as np
 import pytest
 from automata_truth import complete_paths, random_fsa
-from backends import activated
 from decoding_truth import (
     WIDE,
     alignments,
@@ -18,6 +17,9 @@ from decoding_truth import (
 
 import pathsum
 from pathsum import Decoder, Lexicon, NgramLm, Tokens
+from pathsum._backends import forced_cpu_backend
+
+pytestmark = pytest.mark.usefixtures("searcher")
 
 WEIGHTS = {"lm_weight": 0.7, "word_score": 0.9, "unknown_score": -1.5, "unknown_letter_score": -0.3}
 SENTENCES = ["a ab b", "ab ab", "ba a", "b a ab", "aab"]
@@ -41,7 +43,7 @@ def assert_exact(decoder, scores, readings, hotwords=None):
     assert_nbest(decoder.decode(scores, hotwords=hotwords), truth, 1)
     assert_nbest(decoder.decode(scores, nbest=N, hotwords=hotwords), truth, N)
     assert_nbest(decoder.lattices(scores, hotwords=hotwords).nbest(10**6), truth, 10**6)
-    with activated("reference"):
+    with forced_cpu_backend("reference"):
         assert_nbest(decoder.decode(scores, nbest=N, hotwords=hotwords), truth, N)
 
 
@@ -191,6 +193,7 @@ def test_the_best_path_through_epsilon_cycles(seed):
     assert len({each.text for each in several}) == 30
 
 
+@pytest.mark.parametrize("searcher", ["cpu"], indirect=True)
 @pytest.mark.parametrize("seed", range(4))
 def test_a_pruned_lattice_holds_everything_within_its_beam(seed):
     """Long enough for it to be pruned several times on the way."""

@@ -5,23 +5,13 @@
 #include <stop_token>
 #include <vector>
 
-#include "core/gpu.h"
+#include "on_gpu.h"
 #include "pathsum/algebra.h"
 #include "pathsum/builders.h"
 #include "pathsum/paths.h"
 
 namespace pathsum {
 namespace {
-
-constexpr Device kGpu = Device::cuda(0);
-
-template <class T>
-std::shared_ptr<void> on_gpu(const std::vector<T>& values) {
-  const std::size_t bytes = values.size() * sizeof(T);
-  std::shared_ptr<void> block = detail::gpu::allocate(bytes, kGpu);
-  detail::gpu::copy_and_wait(block.get(), values.data(), bytes, kGpu, nullptr);
-  return block;
-}
 
 TEST(GpuAutomata, ArcMapsComeToTheHostUnlessTheyMayStay) {
   const Fsa a = ctc_topology(4);

@@ -177,5 +177,15 @@ cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t
                  [&](Machine& machine) { machine.hardware.memory.fill(to, value, bytes); });
 }
 
+cudaError_t cudaStreamCreate(cudaStream_t* stream) {
+  *stream = reinterpret_cast<cudaStream_t>(new char);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  delete reinterpret_cast<char*>(stream);
+  return cudaSuccess;
+}
+
 cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) { return count_wait(); }
 cudaError_t cudaDeviceSynchronize() { return count_wait(); }
