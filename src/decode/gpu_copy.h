@@ -21,7 +21,7 @@ const View& copy_on_gpu(const View& view, const Cache& cache, const char* what, 
     std::shared_ptr<void> memory;
   };
   const auto make = [&] {
-    const auto copy = std::make_shared<Copy>(Copy{view, nullptr});
+    auto copy = std::make_shared<Copy>(Copy{view, nullptr});
     Arena sizer;
     copy->view.move_arrays([&]<class T>(std::span<const T> items) {
       sizer.take<T>(std::ssize(items));
