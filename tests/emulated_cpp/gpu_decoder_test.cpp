@@ -50,7 +50,8 @@ TEST(GpuDecoder, StreamsOutliveAnAllocatorThatFails) {
   const Context failing{.allocator = [](std::size_t, Device) { return nullptr; }};
   EXPECT_THROW(decoder.feed(streams, chunks, {}, failing), LimitError);
   decoder.feed(streams, chunks);
-  decoder.feed(streams, chunks, std::array{1, 2});
+  const std::array lengths{1, 2};
+  decoder.feed(streams, chunks, lengths);
   EXPECT_EQ(first.finish()[0].text, "aba");
   EXPECT_EQ(second.finish()[0].text, "bb");
 }
