@@ -48,9 +48,8 @@ def from_log_probs(cores: list[int], kind: str) -> None:
     print_geometric_mean(ratios)
 
 
-def optax_step(workload: Workload) -> Step:
+def jax_step(workload: Workload, loss_of: Callable[..., Any]) -> Step:
     import jax
-    import optax
 
     def paddings(lengths: torch.Tensor, width: int) -> Any:
         return (torch.arange(width) >= lengths[:, None]).float().numpy()
@@ -63,7 +62,7 @@ def optax_step(workload: Workload) -> Step:
             paddings(workload.target_lengths, workload.targets.shape[1]),
         )
     )
-    compiled = jax.jit(jax.value_and_grad(lambda *given: optax.ctc_loss(*given).sum()))
+    compiled = jax.jit(jax.value_and_grad(lambda *given: loss_of(*given).sum()))
 
     def step() -> tuple[torch.Tensor, torch.Tensor]:
         loss, gradient = jax.block_until_ready(compiled(*arguments))
@@ -73,6 +72,8 @@ def optax_step(workload: Workload) -> Step:
 
 
 def from_logits(cores: list[int]) -> None:
+    import optax
+
     confine(cores)
     print_header(
         f"From logits, {len(cores)} thread(s)",
@@ -91,7 +92,7 @@ def from_logits(cores: list[int]) -> None:
         steps = (
             workload.ours(from_logits=True),
             workload.pytorch(from_logits=True),
-            optax_step(workload),
+            jax_step(workload, optax.ctc_loss),
         )
         error = workload.errors(steps)[0]
         ours, *theirs = side_by_side_ms(steps)

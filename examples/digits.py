@@ -1,9 +1,8 @@
 """Trains a small recogniser of handwritten numbers with CTC or LF-MMI, in about a minute.
 
-Lines are made from scikit-learn's bundled digits (Alpaydin and Kaynak's set, from the UCI Machine
-Learning Repository). The model is told which digits a line holds, but not where they are. It
-then reads smudged lines of four-digit codes, with a lexicon of the codes and a bigram of them.
-Last, a copy is trained further with label priors, which teach it how wide a digit is.
+The model is told which digits a line holds, but not where they are. It then reads smudged lines of
+four-digit codes, with a lexicon of the codes and a bigram of them. Last, a copy is trained further
+with label priors, which teach it how wide a digit is.
 """
 
 import argparse
@@ -14,60 +13,33 @@ import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
+from digit_lines import (
+    BLANK,
+    CLASSES,
+    HEIGHT,
+    MOST_DIGITS,
+    TOKENS,
+    Digits,
+    Lines,
+    error_rate,
+    held_out_split,
+    random_lines,
+    write_lines,
+)
 from matplotlib.figure import Figure
-from sklearn.datasets import load_digits
 from torch import Tensor, nn
 from tqdm import trange
 
 import pathsum.torch
 
-BLANK = 10  # so that each digit is its own id
-CLASSES = 11
-TOKENS = pathsum.Tokens([*map(str, range(10)), "<blk>"], blank=BLANK)
-HEIGHT = 8  # and a digit's width
-MOST_DIGITS = 16
-WIDEST_GAP = 3
 STEPS_BETWEEN_PRIORS = 10
 
 
-class Lines(NamedTuple):
-    images: Tensor  # [batch, HEIGHT, columns]; each column is a frame
-    digits: Tensor  # [batch, MOST_DIGITS], padded
-    widths: Tensor
-    digit_counts: Tensor
-    lefts: Tensor  # where each digit's image starts, which no loss is told
-
-
-def random_lines(
-    images: np.ndarray, labels: np.ndarray, count: int, random: np.random.Generator
-) -> Lines:
-    chosen = random.integers(len(images), size=(count, MOST_DIGITS))
-    digit_counts = random.integers(MOST_DIGITS // 2, MOST_DIGITS + 1, count)
-    return write_lines(images, labels, chosen, digit_counts, random)
-
-
-def write_lines(
-    images: np.ndarray,
-    labels: np.ndarray,
-    chosen: np.ndarray,
-    digit_counts: np.ndarray,
-    random: np.random.Generator,
-) -> Lines:
-    """Strings the chosen images together, with uneven gaps and ink."""
-    count = len(chosen)
-    pages = np.zeros((count, HEIGHT, MOST_DIGITS * (HEIGHT + WIDEST_GAP)), np.float32)
-    widths, lefts = np.zeros(count, int), np.zeros_like(chosen)
-    for line in range(count):
-        for at, digit in enumerate(chosen[line, : digit_counts[line]]):
-            lefts[line, at] = left = widths[line] + random.integers(WIDEST_GAP + 1)
-            widths[line] = left + HEIGHT
-            pages[line, :, left : widths[line]] = images[digit] * random.uniform(0.7, 1.2)
-    arrays = pages[..., : widths.max()], labels[chosen], widths, digit_counts, lefts
-    return Lines(*map(torch.from_numpy, arrays))
+def as_tensors(lines: Lines) -> Lines:
+    return Lines(*map(torch.from_numpy, lines))
 
 
 def make_model() -> nn.Module:
@@ -108,33 +80,7 @@ def train(
         progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
 
 
-def read(decoder: pathsum.Decoder, logits: Tensor, lines: Lines) -> list[list[int]]:
-    """Each line's digits, from logits of [columns, batch, CLASSES]."""
-    results = decoder.decode(logits.transpose(0, 1), lines.widths, from_logits=True)
-    return [[span.token for span in hypotheses[0].tokens] for hypotheses in results]
-
-
-def edit_distance(guess: list[int], truth: list[int]) -> int:
-    row = list(range(len(truth) + 1))
-    for label in guess:
-        above, row = row, [row[0] + 1]
-        for at, right in enumerate(truth):
-            row.append(min(above[at] + (label != right), above[at + 1] + 1, row[at] + 1))
-    return row[-1]
-
-
-def error_rate(decoder: pathsum.Decoder, logits: Tensor, lines: Lines) -> float:
-    truths = (
-        row[:count].tolist() for row, count in zip(lines.digits, lines.digit_counts, strict=True)
-    )
-    return sum(map(edit_distance, read(decoder, logits, lines), truths)) / int(
-        lines.digit_counts.sum()
-    )
-
-
-def decode_codes(
-    model: nn.Module, images: np.ndarray, labels: np.ndarray, random: np.random.Generator
-) -> None:
+def decode_codes(model: nn.Module, digits: Digits, random: np.random.Generator) -> None:
     """The codes are random, and some are far more common than others."""
     codes = [f"{code:04}" for code in random.choice(10_000, 300, replace=False)]
     sentences = [
@@ -145,13 +91,13 @@ def decode_codes(
         TOKENS, lexicon=lexicon, lm=pathsum.NgramLm.estimate(sentences[256:], 2)
     )
 
-    images_of = {str(digit): np.flatnonzero(labels == digit) for digit in range(10)}
+    images_of = {str(digit): np.flatnonzero(digits.labels == digit) for digit in range(10)}
     chosen = np.array(
         [[random.choice(images_of[each]) for each in "".join(line)] for line in sentences[:256]]
     )
-    lines = write_lines(images, labels, chosen, np.full(256, MOST_DIGITS), random)
+    lines = as_tensors(write_lines(digits, chosen, np.full(256, MOST_DIGITS), random))
     with torch.no_grad():
-        logits = model(lines.images + 0.2 * torch.randn_like(lines.images)).permute(2, 0, 1)
+        logits = model(lines.images + 0.2 * torch.randn_like(lines.images)).mT
     print("Digit error rate on smudged lines of four-digit codes:")
     print(f"  tokens alone              {error_rate(pathsum.Decoder(TOKENS), logits, lines):6.1%}")
     print(f"  with a lexicon and an LM  {error_rate(decoder, logits, lines):6.1%}")
@@ -245,11 +191,10 @@ def main() -> None:
         parser.error(f"--picture: there is no folder {options.picture.parent}")
     torch.manual_seed(0)
     random = np.random.default_rng(0)
-    data = load_digits()
-    images, labels, kept = data.images / 16, data.target, len(data.images) * 4 // 5
+    for_training, held_out = held_out_split()
 
     def training_lines(count: int = 32) -> Lines:
-        return random_lines(images[:kept], labels[:kept], count, random)
+        return as_tensors(random_lines(for_training, count, random))
 
     if options.loss == "mmi":
         criterion = mmi_criterion(training_lines(1000))
@@ -258,12 +203,12 @@ def main() -> None:
     model = make_model()
     train(model, criterion, training_lines, options.steps)
 
-    lines = random_lines(images[kept:], labels[kept:], 256, random)
+    lines = as_tensors(random_lines(held_out, 256, random))
     with torch.no_grad():
         logits = model.eval()(lines.images).permute(2, 0, 1).contiguous()
-    errors = error_rate(pathsum.Decoder(TOKENS), logits, lines)
+    errors = error_rate(pathsum.Decoder(TOKENS), logits.transpose(0, 1), lines)
     print(f"Digit error rate on held-out images: {errors:.1%}")
-    decode_codes(model, images[kept:], labels[kept:], random)
+    decode_codes(model, held_out, random)
 
     alignments = {}
     if options.loss == "ctc":

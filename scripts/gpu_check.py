@@ -116,6 +116,7 @@ def sanitize(tool: str) -> Step:
         # It must watch every kernel that writes, so leave PyTorch's out.
         tests += ["tests/ctc", "tests/graph_sums/test_graph_score.py"]
     else:
+        tests += ["--ignore", "tests/fronts"]  # the same kernels, behind slow imports
         command += ["--kernel-name", "kns=pathsum"]
     return run(name, [*command, *tests], TESTS_END, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from front_adapters import require
 
 ROOT = Path(__file__).parents[1]
 
@@ -36,6 +37,14 @@ def test_it_learns_with_lf_mmi_too(tmp_path):
     assert float(re.search(r"held-out images: ([\d.]+)%", run.stdout)[1]) < 15
 
 
+@pytest.mark.parametrize(("example", "needs"), [("keras", "tensorflow"), ("jax", "optax")])
+def test_it_learns_from_the_other_frameworks(example, needs):
+    require(needs)
+    command = [sys.executable, ROOT / f"examples/digits_{example}.py", "--steps", "120"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert float(re.search(r"held-out images: ([\d.]+)%", run.stdout)[1]) < 15
+
+
 PAGES = [
     page
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
@@ -45,6 +54,9 @@ PAGES = [
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
 def test_the_manuals_python_runs(page, tmp_path, monkeypatch):
+    if page.name == "jax-and-tensorflow.md":
+        for name in "jax", "tensorflow", "keras":
+            require(name)
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     assert blocks

@@ -3,6 +3,7 @@
 #include "bindings/arrays.h"
 #include "bindings/core.h"
 #include "bindings/spans.h"
+#include "core/gpu.h"
 
 namespace pathsum::python {
 namespace {
@@ -39,6 +40,42 @@ std::vector<Alignment> align_texts(const Aligner& self, const Input& scores,
   });
 }
 
+/// `to` must be contiguous, and may be on a GPU.
+template <class T>
+void write(const Output& to, const std::vector<T>& values, void* stream) {
+  const Device device = device_from_dlpack(to.device_type(), to.device_id(), "an output");
+  if (to.nbytes() != values.size() * sizeof(T)) throw ArgumentError("an output has the wrong size");
+  if (values.empty()) return;
+  if (device.is_cuda())
+    return detail::gpu::copy_and_wait(to.data(), values.data(), to.nbytes(), device, stream);
+  std::ranges::copy(values, static_cast<T*>(to.data()));
+}
+
+/// Into padded arrays of their paths and durations, which are int32, and of their scores.
+void write_alignments(const std::vector<const Alignment*>& found,
+                      const std::tuple<Output, Output, Output>& outputs,
+                      const Resources& resources) {
+  run(resources, [&](const Context& context) {
+    const auto write_rows = [&](const Output& to, auto member, std::int32_t padding) {
+      std::vector<std::int32_t> rows;
+      for (const Alignment* each : found) {
+        const std::size_t end = rows.size() + to.shape(1);
+        for (const auto value : each->*member) rows.push_back(static_cast<std::int32_t>(value));
+        rows.resize(end, padding);
+      }
+      write(to, rows, context.stream);
+    };
+    write_rows(std::get<0>(outputs), &Alignment::path, -1);
+    write_rows(std::get<1>(outputs), &Alignment::durations, 0);
+    const auto write_scores = [&]<class Real>(std::vector<Real> scores) {
+      for (const Alignment* each : found) scores.push_back(static_cast<Real>(each->score));
+      write(std::get<2>(outputs), scores, context.stream);
+    };
+    std::get<2>(outputs).itemsize() == sizeof(double) ? write_scores(std::vector<double>())
+                                                      : write_scores(std::vector<float>());
+  });
+}
+
 /// Each line's fields, with the number of its words for the words.
 auto lines_of(const Alignment& self) {
   std::vector<
@@ -65,6 +102,7 @@ void bind_alignment(nb::module_& module) {
       .def("words", [](const Alignment& self) { return rows_of(self.words, &WordSpan::word); })
       .def("lines", lines_of);
   module.def("align", align_ids);
+  module.def("write_alignments", write_alignments);
   nb::class_<Aligner>(module, "Aligner")
       .def_static("make", make_aligner, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
                   nb::arg())

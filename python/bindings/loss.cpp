@@ -38,6 +38,13 @@ ctc::TapeArrays arrays_of(const Tape& tape) {
   return {view_of<3>(tape.first, "the tape"), view_of<2>(tape.second, "the tape's index")};
 }
 
+/// The backward phase only reads the tape, and XLA lends it only for reading.
+template <int Rank>
+View<Rank, void> as_tape(const Input& array, const char* name) {
+  const auto view = view_of<Rank>(array, name);
+  return {const_cast<void*>(view.data), view.dtype, view.shape, view.strides, view.device};
+}
+
 Warnings ctc_one_shot(const Input& scores, const Transcripts& transcripts, const Options& options,
                       const Output& losses, const std::optional<Output>& gradient,
                       const Resources& resources) {
@@ -63,14 +70,15 @@ Warnings ctc_forward(const Input& scores, bool batch_first, const Transcripts& t
   });
 }
 
-void ctc_backward(const MaybeInput& logits, bool batch_first, const Tape& tape,
+void ctc_backward(const MaybeInput& logits, bool batch_first, const std::pair<Input, Input>& tape,
                   const Input& upstream, std::string_view reduction, const Output& gradient,
                   const Resources& resources) {
   const Layout layout = layout_of(batch_first);
   run(resources, [&](const Context& context) {
     ctc::backward(logits ? std::optional(scores_of(*logits, "log_probs", layout)) : std::nullopt,
-                  arrays_of(tape), view_of<1>(upstream, "the upstream gradient"),
-                  reduction_of(reduction), scores_of(gradient, "the gradient", layout), context);
+                  {as_tape<3>(tape.first, "the tape"), as_tape<2>(tape.second, "the tape's index")},
+                  view_of<1>(upstream, "the upstream gradient"), reduction_of(reduction),
+                  scores_of(gradient, "the gradient", layout), context);
   });
 }
 

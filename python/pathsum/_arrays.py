@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,10 @@ def warn_once_of_host_fallback(is_cuda: bool) -> None:
 
 def is_tensor(array: Any) -> bool:
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
+
+
+def _is_from(library: str, array: Any) -> bool:
+    return type(array).__module__.partition(".")[0] == library
 
 
 def _is_bfloat16(array: Any) -> bool:
@@ -67,6 +72,9 @@ def _library_of(array: Any) -> Any:
     """The module that makes such arrays, or else NumPy."""
     if hasattr(array, "__array_namespace__"):
         return array.__array_namespace__()
+    if _is_from("tensorflow", array):
+        take = sys.modules["tensorflow"].experimental.dlpack.from_dlpack
+        return SimpleNamespace(from_dlpack=lambda result: take(result.__dlpack__()))
     library = sys.modules.get(type(array).__module__.partition(".")[0])
     return library if hasattr(library, "from_dlpack") else np
 
@@ -74,12 +82,15 @@ def _library_of(array: Any) -> Any:
 def to_host(array: Any) -> Any:
     if is_tensor(array):
         return array.detach().cpu()
+    if _is_from("tensorflow", array):
+        return array.numpy()
     return np.from_dlpack(array, device="cpu")
 
 
 def as_array(name: str, values: Any) -> Any:
-    """An array that speaks DLPack, wherever it is. Only awkward NumPy arrays are copied."""
-    if not isinstance(values, np.ndarray) and hasattr(values, "__dlpack__"):
+    """An array that speaks DLPack, wherever it is. Only awkward or sharded arrays are copied."""
+    is_on_many_devices = len(getattr(getattr(values, "sharding", None), "device_set", ())) > 1
+    if hasattr(values, "__dlpack__") and not (isinstance(values, np.ndarray) or is_on_many_devices):
         return values
     try:
         array = np.asarray(values)
@@ -145,6 +156,9 @@ class Place:
             return array
         if not _is_on_gpu(array):
             return to_host(array)
+        if _is_from("tensorflow", array):  # which takes no stream
+            sys.modules["tensorflow"].test.experimental.sync_devices()
+            return array.__dlpack__()
         return array.__dlpack__(stream=self.resources(None, None).stream or DEFAULT_STREAM)
 
     def empty(self, shape: tuple[int, ...], *, for_losses: bool) -> Any:
@@ -165,7 +179,7 @@ class Place:
         if is_tensor(given):
             return result.to(given.device)
         library = _library_of(given)
-        if self._is_detour:
+        if self._is_detour and not _is_from("tensorflow", given):
             return library.asarray(result, device=given.device)
         if not self._is_gpu:
             return library.from_dlpack(result)

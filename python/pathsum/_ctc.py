@@ -1,10 +1,20 @@
 """The CTC loss for arrays of any library."""
 
+from collections.abc import Callable
 from typing import Any
 
 from . import _arguments, _core
 from ._arrays import Place, as_array, as_ids
 from ._errors import warn
+
+
+def tape_shapes(
+    batch: int, frames: int, classes: int, most_labels: int, least: Callable[..., Any] = min
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Of the two arrays that CTC's forward phase saves. Symbolic sizes need their own `least`."""
+    width = least(classes, least(frames, most_labels) + 1)
+    occupancy = batch, frames, width + _core.TAPE_SOFTMAX_PARTS
+    return occupancy, (batch, width + _core.TAPE_HEADER_WORDS)
 
 
 def ctc_loss(

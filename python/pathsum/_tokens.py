@@ -25,7 +25,7 @@ def checked_text(operation: str, name: str, value: Any) -> str:
 def check_version(what: str, state: Mapping[str, Any], latest: int) -> None:
     if state["version"] > latest:
         raise ValueError(
-            f"this pickled {what} has version {state['version']}, but this pathsum reads up to "
+            f"this stored {what} has version {state['version']}, but this pathsum reads up to "
             f"{latest}; upgrade pathsum"
         )
 

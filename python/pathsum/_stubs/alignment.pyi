@@ -44,3 +44,6 @@ def align(
     resources: _Resources,
     /,
 ) -> list[Alignment]: ...
+def write_alignments(
+    found: list[Alignment], outputs: tuple[_Array, ...], resources: _Resources, /
+) -> None: ...

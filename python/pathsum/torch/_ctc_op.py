@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import _core
+from .._ctc import tape_shapes
 from .._errors import warn
 from .._tensors import lend, resources_for
 from ._calls import Function, is_traced, loss_dtype, needs_function
@@ -59,13 +60,13 @@ def _empty_outputs(
         frames, batch = scores.shape[:2]
     loss_shape = (batch,) if settings.reduction == "none" and scores.ndim == 3 else ()
     most_labels = targets.shape[-1] if settings.most_labels is None else settings.most_labels
-    width = least(scores.shape[-1], least(frames, most_labels) + 1)
     kept = batch if settings.keep_tape else 0
+    occupancy, index = tape_shapes(kept, frames, scores.shape[-1], most_labels, least)
     dtype = loss_dtype(scores)
     return (
         scores.new_empty(loss_shape, dtype=dtype),
-        scores.new_empty((kept, frames, width + _core.TAPE_SOFTMAX_PARTS), dtype=dtype),
-        scores.new_empty((kept, width + _core.TAPE_HEADER_WORDS), dtype=torch.int32),
+        scores.new_empty(occupancy, dtype=dtype),
+        scores.new_empty(index, dtype=torch.int32),
     )
 
 

@@ -1,0 +1,9 @@
+"""pathsum for Keras 3, on its TensorFlow, JAX and PyTorch back ends."""
+
+from .._frameworks import require
+
+require("pathsum.keras", "keras", least=(3, 0))
+
+from ._ctc import CTC  # noqa: E402
+
+__all__ = ["CTC"]
