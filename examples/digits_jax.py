@@ -51,7 +51,7 @@ def loss_of(layers: Layers, lines: Lines) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--steps", type=int, default=600)
     steps, random = parser.parse_args().steps, np.random.default_rng(0)
     for_training, held_out = held_out_split()
     optimiser = optax.adam(optax.cosine_onecycle_schedule(steps, 0.02))

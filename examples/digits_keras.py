@@ -32,7 +32,7 @@ def as_arrays(lines: Lines) -> tuple[np.ndarray, np.ndarray]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--steps", type=int, default=600)
     steps, random = parser.parse_args().steps, np.random.default_rng(0)
     keras.utils.set_random_seed(0)
     for_training, held_out = held_out_split()

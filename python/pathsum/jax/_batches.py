@@ -1,7 +1,7 @@
 """Telling JAX that utterances are independent: `vmap` joins batches, and a mesh splits them.
 
-Each function here wraps one that takes parameters, which may be None, and then arrays with the batch
-first. The scores come first among those.
+Each function here wraps one that takes parameters, which may be None, and then arrays with the
+batch first. The scores come first among those.
 """
 
 import math

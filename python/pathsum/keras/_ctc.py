@@ -16,8 +16,8 @@ _CONFIG_VERSION = 1
 class CTC(keras.losses.Loss):  # type: ignore[misc]
     """Stands in for `keras.losses.CTC`. Import `pathsum.keras` before loading a model that has it.
 
-    `y_pred` is logits, `[batch, time, classes]`. `y_true` is `[batch, labels]`, padded with 0, which
-    is also the blank.
+    `y_pred` is logits, `[batch, time, classes]`. `y_true` is `[batch, labels]`, padded with 0,
+    which is also the blank.
 
     Args:
         reduction: As for any Keras loss, as are `name` and `dtype`.

@@ -45,7 +45,7 @@ def ctc_loss(
         log_priors: `[classes]`, subtracted from every frame after the log-softmax. The loss can be
             differentiated in them.
         memory_limit: The most bytes of working memory to use. The default is 4 GiB.
-        threads: The most CPU threads to use. The default is TensorFlow's number within an operation.
+        threads: The most CPU threads to use. The default is TensorFlow's for one operation.
 
     Returns:
         `[batch]`: float64 for float64 logits, and otherwise float32. An utterance that no path can
