@@ -147,3 +147,17 @@ def test_trainable_mmi_learns_and_is_checkpointed(tmp_path):
     assert step() > step()
     tf.train.Checkpoint(loss=restored).restore(tf.train.Checkpoint(loss=loss).save(tmp_path / "a"))
     assert_close([restored(*arguments), ours.MMILoss(tokens, loss.lm)(*arguments)], [step()] * 2)
+
+
+def test_a_gpu_is_synchronised_round_our_work_and_lends_its_memory(monkeypatch):
+    """The host stands in for the GPU."""
+    events, calls = [], ours._calls
+    monkeypatch.setattr(tf.test.experimental, "sync_devices", lambda: events.append("theirs"))
+    monkeypatch.setattr(calls._core, "wait_for_default_stream", lambda _: events.append("ours"))
+
+    def run(inputs, outputs, resources):
+        events.append(calls._core.describe_array(resources.allocate(10), "the memory"))
+
+    kernel = calls.Kernel("a kernel", list, run, calls.Resources(1, 100))
+    assert calls._run_on_gpu(kernel, ([], []), kernel.resources, 0) == []
+    assert events == ["theirs", "theirs", ((3,), "float32"), "ours"]

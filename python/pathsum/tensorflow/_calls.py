@@ -120,6 +120,6 @@ def _run_on_gpu(kernel: Kernel, lent: Any, resources: Resources, gpu: int) -> li
 
     tf.test.experimental.sync_devices()
     try:
-        return kernel.run(*lent, resources._replace(allocate=allocate)) or []
+        return kernel.run(lent[0], lent[1], resources._replace(allocate=allocate)) or []
     finally:
         _core.wait_for_default_stream(gpu)
