@@ -160,9 +160,12 @@ void feed(const Decoder& self, const std::vector<GuardedStream*>& guarded, const
       if (!locks.contains(each)) locks.emplace(each, each->claim());
       streams.push_back(&each->stream);
     }
-    if (!scores) return decode::feed_each(self, streams, chunks, context);
-    self.feed(streams, scores_of(*scores, "log_probs"), view_of<1>(std::get<1>(batch), "lengths"),
-              context);
+    if (scores) {
+      self.feed(streams, scores_of(*scores, "log_probs"), view_of<1>(std::get<1>(batch), "lengths"),
+                context);
+    } else {
+      decode::feed_each(self, streams, chunks, context);
+    }
   });
 }
 

@@ -69,9 +69,11 @@ void search_each(const Call& call, const Request& request, std::span<const Matri
                  const Collect& collect) {
   for (const Matrix& scores : given) request.check(call, scores);
   if (!given.empty()) request.warn_if_not_normalised(call, given.front());
-  if (const std::optional<Device> device = gpu_to_search_on(given))
-    return search_on_gpu(call, request, given, *device, collect);
-  search_on_host(call, request, given, collect);
+  if (const std::optional<Device> device = gpu_to_search_on(given)) {
+    search_on_gpu(call, request, given, *device, collect);
+  } else {
+    search_on_host(call, request, given, collect);
+  }
 }
 
 constexpr const char* kDecode = "Decoder.decode";

@@ -43,8 +43,11 @@ class StreamState {
 
     bool has_changed = !device;
     try {
-      if (!device) return for_each_chunk(call, chunks, &Utterance::feed);
-      feed_on_gpu(call, streams[0]->setup(), chunks, *device, {[&] { has_changed = true; }});
+      if (device) {
+        feed_on_gpu(call, streams[0]->setup(), chunks, *device, {[&] { has_changed = true; }});
+      } else {
+        for_each_chunk(call, chunks, &Utterance::feed);
+      }
     } catch (...) {
       for (StreamState* stream : streams) {
         if (has_changed) stream->utterance_.reset();
@@ -89,7 +92,8 @@ class StreamState {
                                 std::span<const Chunk> chunks) {
     for (std::size_t at = 0; at < chunks.size(); ++at) {
       if (chunks[at].utterance->search().frames() > 0 || chunks[at].scores.shape[0] == 0) continue;
-      return streams[at]->request_.warn_if_not_normalised(call, chunks[at].scores);
+      streams[at]->request_.warn_if_not_normalised(call, chunks[at].scores);
+      return;
     }
   }
 
