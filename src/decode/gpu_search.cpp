@@ -39,7 +39,11 @@ class Waves {
 
   void run() {
     while (!waiting_.empty()) {
-      if (call_.context().stop.stop_requested()) throw Cancelled();
+      const Context& context = call_.context();
+      if (context.stop.stop_requested()) throw Cancelled();
+      if (context.progress && !jobs_.empty())
+        context.progress(1 - static_cast<double>(waiting_.size()) /
+                                 static_cast<double>(chunks_.size()));
       if (waiting_.front().rest.shape[0] == 0) {
         jobs_.assign(waiting_.begin(), waiting_.end());
         waiting_.clear();

@@ -40,6 +40,16 @@ TEST(GpuDecoder, UsesTheCallersStreamAndAllocator) {
     EXPECT_EQ(launch.stream, reinterpret_cast<std::uintptr_t>(&stream));
 }
 
+TEST(GpuDecoder, ReportsProgressBetweenWaves) {
+  const auto block = on_gpu(logits());
+  const Scores scores(block.get(), DType::float32, {2, 2, 3}, kGpu);
+  std::vector<double> fractions;
+  const Context context{.memory_limit = 12'000,
+                        .progress = [&](double done) { fractions.push_back(done); }};
+  letters().decode(scores, {}, {.from_logits = true}, context);
+  EXPECT_THAT(fractions, testing::Contains(0.5));
+}
+
 TEST(GpuDecoder, StreamsOutliveAnAllocatorThatFails) {
   const auto block = on_gpu(logits());
   const Scores chunks(block.get(), DType::float32, {2, 2, 3}, kGpu);
