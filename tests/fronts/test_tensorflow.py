@@ -102,6 +102,22 @@ def test_tapes_outside_a_function_and_second_derivatives():
             outer.gradient(penalty, logits)
 
 
+def test_gradients_through_gather_and_vectorized_map():
+    def chosen(loss):
+        return with_gradient(lambda x: tf.gather(loss(LABELS, x, COUNTS, LENGTHS), [2, 0]), LOGITS)
+
+    assert_close(chosen(ours.ctc_loss), chosen(tf.nn.ctc_loss))
+    with pytest.raises(LookupError, match="vectorized_map; give it the whole batch"):
+        with_gradient(lambda x: tf.vectorized_map(dense_loss, x), LOGITS[None])
+
+
+def test_no_int32_keeps_the_call_on_the_host():
+    graph = tf.function(with_gradient).get_concrete_function(dense_loss, tf.constant(LOGITS)).graph
+    calls = [each for each in graph.get_operations() if each.type == "EagerPyFunc"]
+    assert len(calls) == 2
+    assert tf.int32 not in [each.dtype for call in calls for each in (*call.inputs, *call.outputs)]
+
+
 def test_under_xla_it_warns_once_and_names_the_remedy():
     sparse = tf.sparse.from_dense(LABELS)
 

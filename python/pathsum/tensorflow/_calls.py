@@ -35,18 +35,29 @@ def call(kernel: Kernel, *inputs: Array) -> Sequence[Array]:
 
     def run(*tensors: Array) -> list[Array]:
         given = iter(tensors)
-        return _run(kernel, [None if each is None else next(given) for each in inputs])[0]
+        arrays = [None if each is None else _as(each.dtype, next(given)) for each in inputs]
+        return [_as(_carried(each.dtype), each) for each in _run(kernel, arrays)[0]]
 
     # A size that comes out differently for two guesses at the unknown ones is itself unknown.
     small, large = (kernel.outputs(*(_spec(each, n) for each in inputs)) for n in (1, 2**20))
-    present = [each for each in inputs if each is not None]
-    outputs = tf.py_function(run, present, [spec.dtype for spec in small], name=kernel.name)
+    present = [_as(_carried(each.dtype), each) for each in inputs if each is not None]
+    outputs = tf.py_function(run, present, [_carried(spec.dtype) for spec in small], kernel.name)
     for output, low, high in zip(outputs, small, large, strict=True):
         output.set_shape(
             [a if a == b else None for a, b in zip(low.shape, high.shape, strict=True)]
         )
-    # TensorFlow would try to differentiate the Python function itself.
-    return list(map(tf.stop_gradient, outputs))
+    # Otherwise TensorFlow would try to differentiate the Python function itself.
+    return [_as(spec.dtype, tf.stop_gradient(a)) for spec, a in zip(small, outputs, strict=True)]
+
+
+def _carried(dtype: Any) -> Any:
+    """TensorFlow keeps int32 on the host, along with any Python function that takes or gives it."""
+    return tf.float32 if tf.as_dtype(dtype) == tf.int32 else dtype
+
+
+def _as(dtype: Any, tensor: Array) -> Array:
+    """The same bytes."""
+    return tensor if tensor.dtype == dtype else tf.bitcast(tensor, dtype)
 
 
 def _spec(tensor: Array, unknown: int = 0) -> Spec | None:
@@ -90,17 +101,13 @@ def _run(kernel: Kernel, inputs: Sequence[Array]) -> tuple[list[Array], list[str
 
 def _empty(spec: Spec) -> Array:
     """TensorFlow holds nearly all of a GPU's memory, so ours must come from it."""
-    if spec.dtype == "int32":  # which it would keep on the host
-        return tf.bitcast(_empty(Spec(spec.shape, "float32")), tf.int32)
-    return tf.raw_ops.Empty(shape=spec.shape, dtype=spec.dtype)
+    return _as(spec.dtype, tf.raw_ops.Empty(shape=spec.shape, dtype=_carried(spec.dtype)))
 
 
 def _brought_here(tensor: Array, gpu: int | None) -> Array:
     if _gpu_of(tensor) == gpu:
         return tensor
-    if tensor.dtype == tf.int32:
-        return tf.bitcast(tf.identity(tf.bitcast(tensor, tf.float32)), tf.int32)
-    return tf.identity(tensor)
+    return _as(tensor.dtype, tf.identity(_as(_carried(tensor.dtype), tensor)))
 
 
 def _run_on_gpu(kernel: Kernel, lent: Any, resources: Resources, gpu: int) -> list[str]:

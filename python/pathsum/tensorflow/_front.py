@@ -1,6 +1,7 @@
 """TensorFlow as a `Front`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -43,21 +44,34 @@ class _TensorFlow:
 
             def gradients(upstream: Array, *_: Array) -> tuple[list[Array], Any]:
                 of_parameters, of_scores = loss.backward(self, upstream, saved, *arguments)
-                return [of_scores, of_parameters][: len(watched)], refuse
+                return [of_scores, of_parameters][: len(watched)], partial(refuse, upstream)
 
-            def refuse(*upstream: Array) -> list[Array]:
+            def refuse(first: Array, *upstream: Array) -> list[Array]:
                 # A persistent tape traces this, with zeros, even if nobody asks for it.
                 is_asked = tf.reduce_any([tf.reduce_any(each != 0) for each in upstream])
                 text = f"{loss.name} has no second derivative; use tf.stop_gradient on its gradient"
                 with tf.control_dependencies([tf.debugging.Assert(~is_asked, [text])]):
-                    return [tf.zeros_like(each) for each in (losses, *watched)]
+                    return [tf.zeros_like(each) for each in (first, *watched)]
 
-            return losses, lambda upstream: tf.custom_gradient(gradients)(upstream, *watched)
+            def backward(upstream: Array) -> Array:
+                # After tf.gather it is not yet a tensor.
+                return tf.custom_gradient(gradients)(tf.convert_to_tensor(upstream), *watched)
+
+            return _tied_to(watched[0], losses, loss.name), backward
 
         return tf.custom_gradient(values)(scores, *([] if parameters is None else [parameters]))
 
     def without_gradient(self, kernel: Kernel, *inputs: Array) -> Sequence[Array]:
         return self.call(kernel, *(None if a is None else tf.stop_gradient(a) for a in inputs))
+
+
+def _tied_to(scores: Array, losses: Array, name: str) -> Array:
+    """tf.vectorized_map drops a custom gradient, which would then be zero without a word."""
+    if tf.executing_eagerly():
+        return losses
+    text = f"{name} cannot be differentiated through tf.vectorized_map; give it the whole batch"
+    nothing = tf.raw_ops.PreventGradient(input=scores[:0], message=text)
+    return losses + tf.cast(tf.reduce_sum(nothing), losses.dtype)
 
 
 FRONT = _TensorFlow()
