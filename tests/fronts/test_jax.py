@@ -115,6 +115,17 @@ def test_a_sharded_batch_is_not_gathered(shape, kind):
     assert_close(ours.ctc_loss(*arrays), ours.ctc_loss(*batch()))
 
 
+@pytest.mark.parametrize("kind", ["Auto", "Explicit"])
+def test_vmap_over_a_sharded_axis(kind):
+    mesh, gradient = mesh_of((2, 2), kind), jax.grad(lambda *all_: ours.ctc_loss(*all_).sum())
+    arrays = spread(mesh, [each[:, None] for each in batch()])
+    with jax.set_mesh(mesh):
+        step = jax.jit(jax.vmap(gradient)).lower(*arrays).compile()
+        found = np.asarray(step(*arrays))
+    assert not re.search(r"\[8,(1,)?11,5\]", step.as_text())
+    assert_close(found[:, 0], gradient(*batch()))
+
+
 def test_a_batch_that_only_jit_shards():
     mesh = mesh_of((4,), "Auto")
     shardings = [jax.NamedSharding(mesh, spec) for spec in (P(), *[P("data")] * 4)]

@@ -137,6 +137,18 @@ def test_under_xla_it_warns_once_and_names_the_remedy():
         tf.function(lambda x: ours.graph_score(x, graph), jit_compile=True)(LOGITS)
 
 
+@pytest.mark.filterwarnings("ignore:ctc_loss. a far slower version")
+def test_under_xla_with_a_tape_outside_or_bad_input():
+    compiled = tf.function(dense_loss, jit_compile=True)
+    assert_close(with_gradient(compiled, LOGITS), with_gradient(dense_loss, LOGITS))
+    loss, logits = tf.function(ours.ctc_loss, jit_compile=True), LOGITS.copy()
+    logits[1, 2] = -np.inf
+    losses = loss(LABELS + np.float32([[0], [0.5], [0]]), logits, COUNTS, LENGTHS)
+    assert np.isnan(losses).tolist() == [False, True, True]
+    with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match="reshape"):
+        loss(LABELS, logits, COUNTS, LENGTHS[:1])
+
+
 def test_a_saved_model_needs_no_pathsum(tmp_path):
     module = tf.Module()
     module.loss = tf.function(dense_loss, input_signature=[tf.TensorSpec((None, 3, 5))])

@@ -6,6 +6,7 @@ batch first. The scores come first among those.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,9 +17,9 @@ from .._graph_fronts.kernel import Array
 from ._calls import are_at_hand
 
 
-def joining_batches(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Under `vmap` it is called once, on all the utterances. So must its results have the batch."""
-    joined: Any = jax.custom_batching.custom_vmap(function)
+def by_utterance(function: Callable[..., Any]) -> Callable[..., Any]:
+    """It is called once on each device, even under `vmap`. Its results must have the batch first."""
+    joined: Any = jax.custom_batching.custom_vmap(partial(on_each_device, function))
 
     def rule(count: int, are_mapped: list[Any], parameters: Array, *arrays: Any) -> Any:
         def with_axis(array: Array, is_mapped: bool) -> Array:
@@ -40,11 +41,11 @@ def joining_batches(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def on_each_device(function: Callable[..., Any], parameters: Array, *arrays: Array) -> Any:
-    """Calls it on each device's own utterances, if the arrays are on a mesh."""
+    """Calls it on each device's own utterances, if the arrays are on a mesh and not yet split."""
     shardings = [jax.typeof(each).sharding for each in jax.tree.leaves((arrays, parameters))]
     meshes = (jax.sharding.get_abstract_mesh(), *(each.mesh for each in shardings))
     mesh = next((each for each in meshes if not each.empty), None)
-    if mesh is None or len(mesh.manual_axes) == len(mesh.axis_names):
+    if mesh is None or mesh.manual_axes:
         return function(parameters, *arrays)
     if not isinstance(arrays[0], jax.core.Tracer) and isinstance(arrays[0].sharding, NamedSharding):
         mesh = arrays[0].sharding.mesh
@@ -67,5 +68,11 @@ def on_each_device(function: Callable[..., Any], parameters: Array, *arrays: Arr
         mesh=mesh,
         in_specs=(PartitionSpec(), *[split] * len(arrays)),
         out_specs=split,
-        axis_names=set(mesh.axis_names) - set(mesh.manual_axes),
     )(parameters, *arrays)
+
+
+def sharded_as(like: Array, gradient: Array) -> Array:
+    """With explicit axes, a gradient must be sharded as its argument is."""
+    sharding = jax.typeof(like).sharding
+    is_explicit = AxisType.Explicit in sharding.mesh.axis_types
+    return jax.sharding.reshard(gradient, sharding) if is_explicit else gradient

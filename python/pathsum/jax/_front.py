@@ -1,6 +1,5 @@
 """JAX as a `Front`."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,7 @@ import jax.numpy as jnp
 
 from .._graph_fronts.kernel import Array, Kernel, Loss
 from . import _calls
-from ._batches import joining_batches, on_each_device
+from ._batches import by_utterance, on_each_device, sharded_as
 
 
 class _Jax:
@@ -37,41 +36,40 @@ class _Jax:
         return jnp.ones_like(array)
 
     def differentiable(self, loss: Loss, parameters: Array, scores: Array, *ids: Array) -> Array:
-        def run(saves: bool, *arguments: Array) -> Sequence[Array]:
+        def run(saves: bool, *arguments: Array) -> Any:
             forward = partial(loss.forward, self, saves)
-            return (joining_batches(forward) if loss.can_split else forward)(*arguments)
+            return (by_utterance(forward) if loss.can_split else forward)(*arguments)
 
         def saving(*arguments: Array) -> tuple[Array, Any]:
             losses, *saved = _differentiable_once(loss.name, partial(run, True), *arguments)
             return losses, (arguments, saved)
 
-        def backward(kept: Any, upstream: Array) -> tuple[Array, ...]:
-            def gradients(shared: Array, given: Array, counts: Any, *passed: Any) -> Any:
-                return loss.backward(self, *passed, shared, given, *counts)
+        def gradients(shared: Array, given: Array, counts: Any, *passed: Any) -> Any:
+            of_shared, of_scores = loss.backward(self, *passed, shared, given, *counts)
+            # Each device has its own share of the parameters' gradient.
+            return None if shared is None else of_shared[None], of_scores
 
+        def backward(kept: Any, upstream: Array) -> tuple[Array, ...]:
             (shared, given, *counts), saved = kept
-            # The parameters' gradient is a sum over the batch, so then batches must stay apart.
-            joins = loss.can_split and shared is None
-            function = joining_batches(gradients) if joins else gradients
-            found = _differentiable_once(
+            function: Any = gradients
+            if loss.can_split:
+                # The parameters' gradient is a sum over a batch, so then batches must stay apart.
+                joins = shared is None
+                function = by_utterance(function) if joins else partial(on_each_device, function)
+            shares, of_scores = _differentiable_once(
                 loss.name, function, shared, given, counts, upstream, saved
             )
-            return *found, *[None] * len(counts)
+            of_shared = None if shared is None else sharded_as(shared, shares.sum(0))
+            return of_shared, sharded_as(given, of_scores), *[None] * len(counts)
 
         values = jax.custom_vjp(lambda *arguments: run(False, *arguments)[0])
         values.defvjp(saving, backward)
-
-        def of_shard(*arguments: Array) -> Array:
-            # So that JAX sums the parameters' gradient over the devices.
-            return values(*_calls.varying_as(arguments, arguments))
-
-        if not loss.can_split:
-            return of_shard(parameters, scores, *ids)
-        return on_each_device(of_shard, parameters, scores, *ids)
+        # Within shard_map, this makes JAX sum the parameters' gradient over the devices.
+        arguments = parameters, scores, *ids
+        return values(*_calls.varying_as(arguments, arguments))
 
     def without_gradient(self, kernel: Kernel, *inputs: Array) -> Any:
-        function = joining_batches(partial(self.call, kernel))
-        return on_each_device(function, *jax.lax.stop_gradient(inputs))
+        return by_utterance(partial(self.call, kernel))(*jax.lax.stop_gradient(inputs))
 
 
 def _differentiable_once(name: str, function: Any, *arguments: Any) -> Any:

@@ -18,12 +18,16 @@ def plain_ctc_loss(
 ) -> Array:
     """`logits` are time first. It cannot raise, so a bad label or length gives NaN, as on a GPU."""
     frames, batch, classes = tf.unstack(tf.shape(logits, tf.int64))
-    labels, width = tf.cast(labels, tf.int64), tf.shape(labels, tf.int64)[1]
+    labels, width = _whole(labels), tf.shape(labels, tf.int64)[1]
     if label_lengths is None:
         ends = tf.where(labels >= 0, tf.range(1, width + 1), 0)
         label_lengths = tf.reduce_max(tf.pad(ends, [(0, 0), (1, 0)]), 1)
-    label_lengths = tf.cast(label_lengths, tf.int64)
-    lengths = tf.fill([batch], frames) if lengths is None else tf.cast(lengths, tf.int64)
+    # Reshaping refuses a batch of one, which would otherwise be broadcast.
+    labels, label_lengths = (
+        tf.reshape(labels, (batch, width)),
+        tf.reshape(_whole(label_lengths), [batch]),
+    )
+    lengths = tf.fill([batch], frames) if lengths is None else tf.reshape(_whole(lengths), [batch])
     column = classes * int(blank < 0) + blank
 
     is_label = tf.range(width) < label_lengths[:, None]
@@ -38,18 +42,33 @@ def plain_ctc_loss(
 
     is_frame = (tf.range(frames)[:, None] < lengths)[:, :, None]
     scores = tf.where(is_frame, tf.cast(logits, tf.float64), 0)
+    is_bad |= tf.reduce_any(tf.reduce_max(scores, 2) == -math.inf, 0)
     scores = tf.nn.log_softmax(tf.where(scores == -math.inf, _constant(_IMPOSSIBLE), scores))
     if priors is not None:
         scores -= tf.cast(priors, tf.float64)
     emitted = tf.gather(tf.transpose(scores, (1, 0, 2)), states, axis=2, batch_dims=1)
-    last = _sweep(tf.transpose(emitted, (1, 0, 2)), is_frame, states)
-
     behind = 2 * label_lengths[:, None] - tf.range(2 * width + 1)
     is_end = (behind == 0) | (behind == 1)
-    total = tf.reduce_logsumexp(tf.where(is_end, last, _constant(_IMPOSSIBLE)), 1)
+
+    # The loop is differentiated here, since what it saves could not leave a compiled function.
+    def total_of(cells: Array) -> tuple[Array, Array]:
+        with tf.GradientTape() as tape:
+            tape.watch(cells)
+            last = _sweep(cells, is_frame, states)
+            sums = tf.reduce_logsumexp(tf.where(is_end, last, _constant(_IMPOSSIBLE)), 1)
+        occupancy = tape.gradient(sums, cells)
+        return sums, lambda upstream: occupancy * tf.convert_to_tensor(upstream)[:, None]
+
+    total = tf.custom_gradient(total_of)(tf.transpose(emitted, (1, 0, 2)))
     losses = tf.where(total < _IMPOSSIBLE / 2, _constant(math.inf), -total)
     losses = tf.where(is_bad, _constant(math.nan), losses)
     return losses if logits.dtype == tf.float64 else tf.cast(losses, tf.float32)
+
+
+def _whole(ids: Array) -> Array:
+    """A fraction becomes a number that no check accepts."""
+    whole = tf.cast(ids, tf.int64)
+    return tf.where(tf.cast(whole, ids.dtype) == ids, whole, tf.int64.max // 4)
 
 
 def _constant(value: float) -> Array:

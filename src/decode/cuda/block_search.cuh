@@ -1,4 +1,4 @@
-// Viterbi beam search by one block, with the frame loop inside. It prunes as beam_search.h does.
+// Viterbi beam search by one block, with the frame loop inside.
 //
 // The parts of a few runners' moves are dealt out, one to a thread, so a state with thousands of
 // arcs costs no more than thousands of states. Each thread counts its offers, and a prefix sum says
