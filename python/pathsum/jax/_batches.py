@@ -18,7 +18,7 @@ from ._calls import are_at_hand
 
 
 def by_utterance(function: Callable[..., Any]) -> Callable[..., Any]:
-    """It is called once on each device, even under `vmap`. Its results must have the batch first."""
+    """It is called once on each device, even under `vmap`. Its results have the batch first."""
     joined: Any = jax.custom_batching.custom_vmap(partial(on_each_device, function))
 
     def rule(count: int, are_mapped: list[Any], parameters: Array, *arrays: Any) -> Any:
