@@ -89,6 +89,7 @@ class BlockSearch {
     const int leader = find_leader();
     for (double beam = errand_.pruning.beam;; beam = narrowed(beam)) {
       offers_.begin_frame(beam);
+      // NOLINTNEXTLINE(misc-const-correctness): it changes for the walkers that have epsilons
       bool fits = expand<false>(0, history_.runner_count(), leader, top);
       if (offers_.size() == 0) pass_over_frame();
       const bool is_last_try = !errand_.can_grow && beam < kNarrowestBeam;
