@@ -33,6 +33,7 @@ set(PATHSUM_CUDA_SOURCES
   core/cuda/runtime.cu
   fsa/cuda/job.cu
   fsa/cuda/operations.cu
+  fsa/dense/cuda.cu
   lang/cuda/builders.cu
   loss/ctc/cuda/driver.cu
   loss/graph/cuda/driver.cu
@@ -53,6 +54,7 @@ endforeach()
 # These have no vector or GPU code, so the tests' emulated library shares their objects.
 file(GLOB automata_sources CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/src/fsa/*.cpp ${PROJECT_SOURCE_DIR}/src/io/*.cpp ${PROJECT_SOURCE_DIR}/src/lang/*.cpp
+  ${PROJECT_SOURCE_DIR}/src/fsa/dense/*.cpp
   ${PROJECT_SOURCE_DIR}/src/decode/*.cpp)
 foreach(name graph/epsilon_cycles graph/network graph/nodes graph/panels graph/plan graph/reference
              mmi/automaton_model mmi/ngram_denominator mmi/ngram_model mmi/numerator)

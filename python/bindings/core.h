@@ -57,6 +57,7 @@ void bind_fsa(nb::module_& module);
 void bind_algebra(nb::module_& module);
 void bind_paths(nb::module_& module);
 void bind_optimize(nb::module_& module);
+void bind_dense(nb::module_& module);
 void bind_fsa_files(nb::module_& module);
 void bind_ngram(nb::module_& module);
 void bind_lexicon(nb::module_& module);

@@ -6,6 +6,7 @@ from ._stubs.algebra import *
 from ._stubs.alignment import *
 from ._stubs.common import _Array, _Resources, _Transcripts
 from ._stubs.decoder import *
+from ._stubs.dense import *
 from ._stubs.fsa import *
 from ._stubs.fsa_files import *
 from ._stubs.graph_sums import *

@@ -1,5 +1,6 @@
-// Stands in for this folder in a build without CUDA.
+// Stands in for this folder, and for dense/cuda.cu, in a build without CUDA.
 #include "core/gpu.h"
+#include "fsa/dense/dense.h"
 #include "fsa/gpu.h"
 
 namespace pathsum::detail::gpu::automata {
@@ -20,3 +21,11 @@ void store(const Call&, std::span<const double>, const MutableVector&) { fail_no
 std::vector<std::int64_t> first_arcs(const Call&, const Fsa&) { fail_not_built(); }
 
 }  // namespace pathsum::detail::gpu::automata
+
+namespace pathsum::detail::dense {
+
+std::optional<Fsa> intersect_cuda(const Call&, const Problem&, ArcMaps&, std::span<float>) {
+  gpu::fail_not_built();
+}
+
+}  // namespace pathsum::detail::dense
