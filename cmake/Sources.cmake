@@ -54,7 +54,7 @@ endforeach()
 # These have no vector or GPU code, so the tests' emulated library shares their objects.
 file(GLOB automata_sources CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/src/fsa/*.cpp ${PROJECT_SOURCE_DIR}/src/io/*.cpp ${PROJECT_SOURCE_DIR}/src/lang/*.cpp
-  ${PROJECT_SOURCE_DIR}/src/fsa/dense/*.cpp
+  ${PROJECT_SOURCE_DIR}/src/fsa/dense/*.cpp ${PROJECT_SOURCE_DIR}/src/fsa/k2/*.cpp
   ${PROJECT_SOURCE_DIR}/src/decode/*.cpp)
 foreach(name graph/epsilon_cycles graph/network graph/nodes graph/panels graph/plan graph/reference
              mmi/automaton_model mmi/ngram_denominator mmi/ngram_model mmi/numerator)

@@ -31,10 +31,6 @@ constexpr std::array kDlpackTypes{
     dlpack_type(Code::UInt, 16),  dlpack_type(Code::UInt, 32),   dlpack_type(Code::UInt, 64),
 };
 
-constexpr nb::dlpack::dtype dlpack_type(DType dtype) {
-  return kDlpackTypes.at(static_cast<std::size_t>(dtype));
-}
-
 std::vector<std::size_t> shape_of(const Input& array) {
   return {array.shape_ptr(), array.shape_ptr() + array.ndim()};
 }
@@ -43,7 +39,7 @@ std::vector<std::size_t> shape_of(const Input& array) {
 auto retype_as_bfloat16(const Output& bits) {
   const std::vector<std::size_t> shape = shape_of(Input(bits));
   return nb::ndarray<nb::array_api>(bits.data(), shape.size(), shape.data(), owner_of(bits),
-                                    bits.stride_ptr(), dlpack_type(DType::bfloat16));
+                                    bits.stride_ptr(), python::dlpack_type(DType::bfloat16));
 }
 
 /// On the host it is aligned as JAX and TensorFlow need.
@@ -98,6 +94,10 @@ nb::ndarray<nb::array_api> share(std::shared_ptr<void> block, const std::vector<
   const int device_type = device.is_cuda() ? nb::device::cuda::value : nb::device::cpu::value;
   return {data,    shape.size(), shape.data(), owner_of(std::move(block)),
           strides, dtype,        device_type,  device.index()};
+}
+
+nb::dlpack::dtype dlpack_type(DType dtype) {
+  return kDlpackTypes.at(static_cast<std::size_t>(dtype));
 }
 
 DType dtype_from_dlpack(nb::dlpack::dtype dtype, const char* name) {

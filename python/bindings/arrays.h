@@ -47,6 +47,7 @@ nb::ndarray<nb::array_api> share(std::shared_ptr<void> block, const std::vector<
 /// None is the host.
 inline Device device_of(std::optional<int> gpu) { return gpu ? Device::cuda(*gpu) : Device::cpu(); }
 
+nb::dlpack::dtype dlpack_type(DType dtype);
 DType dtype_from_dlpack(nb::dlpack::dtype dtype, const char* name);
 Device device_from_dlpack(int type, int index, const char* name);
 

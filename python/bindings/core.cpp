@@ -129,6 +129,7 @@ void bind_core(nb::module_& module) {
   bind_paths(module);
   bind_optimize(module);
   bind_dense(module);
+  bind_k2(module);
   bind_fsa_files(module);
   bind_ngram(module);
   bind_lexicon(module);

@@ -58,6 +58,7 @@ void bind_algebra(nb::module_& module);
 void bind_paths(nb::module_& module);
 void bind_optimize(nb::module_& module);
 void bind_dense(nb::module_& module);
+void bind_k2(nb::module_& module);
 void bind_fsa_files(nb::module_& module);
 void bind_ngram(nb::module_& module);
 void bind_lexicon(nb::module_& module);

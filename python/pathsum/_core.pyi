@@ -11,6 +11,7 @@ from ._stubs.fsa import *
 from ._stubs.fsa_files import *
 from ._stubs.graph_sums import *
 from ._stubs.graphs import *
+from ._stubs.k2 import *
 from ._stubs.lexicon import *
 from ._stubs.ngram import *
 from ._stubs.optimize import *

@@ -10,7 +10,8 @@ namespace {
 
 constexpr const char* kDistances = "the states' distances";
 
-/// Over a state's arcs, each arc's score plus its destination's distance.
+}  // namespace
+
 double sum_of_arcs(const Graph& graph, State state, Semiring semiring, ArcScores arc_scores,
                    const Buffer<double>& distances) {
   const auto term = [&](std::int64_t arc) {
@@ -25,8 +26,6 @@ double sum_of_arcs(const Graph& graph, State state, Semiring semiring, ArcScores
   for (std::int64_t arc = begin; arc < end; ++arc) sum += exp_nonpositive(term(arc) - best);
   return best + std::log(sum);
 }
-
-}  // namespace
 
 Buffer<double> Distances::or_fail(const Task& task) && {
   if (diverges()) fail_to_converge(task, semiring, divergent);

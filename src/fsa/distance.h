@@ -23,6 +23,10 @@ struct Distances {
   Buffer<double> or_fail(const Task& task) &&;
 };
 
+/// Over a state's arcs, each arc's score plus its destination's distance.
+double sum_of_arcs(const Graph& graph, State state, Semiring semiring, ArcScores arc_scores,
+                   const Buffer<double>& distances);
+
 /// What several sums over one graph share. The graph and the task must outlive it.
 class PathSums {
  public:

@@ -1,0 +1,82 @@
+"""The ragged steps that have gradients. Autograd is bypassed where none is needed."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _rows
+
+
+def needs_gradient(tensor: Tensor) -> bool:
+    return tensor.requires_grad and torch.is_grad_enabled()
+
+
+def gather(values: Tensor, indexes: Tensor, filler: float = 0) -> Tensor:
+    if not needs_gradient(values):
+        return _rows.gather(values, indexes, filler)
+    taken: Tensor = _Gather.apply(values, indexes, filler)
+    return taken
+
+
+def sum_rows(
+    splits: Tensor, values: Tensor, initial: float = 0, through: Tensor | None = None
+) -> Tensor:
+    if not needs_gradient(values):
+        return _rows.reduce_rows(splits, values, _rows.SUM, initial, through)
+    sums: Tensor = _Sum.apply(values, splits, initial, through)
+    return sums
+
+
+def logsumexp_rows(splits: Tensor, values: Tensor, initial: float) -> Tensor:
+    if not needs_gradient(values):
+        return _rows.reduce_rows(splits, values, _rows.LOGSUMEXP, initial)
+    sums: Tensor = _LogSumExp.apply(values, splits, initial)
+    return sums
+
+
+def summed_back(upstream: Tensor, splits: Tensor, through: Tensor, size: int) -> Tensor:
+    """The gradient of `sum_rows(splits, values, 0, through)` in `size` values."""
+    return _rows.scatter_sum(gather(upstream, _rows.row_ids(splits, len(through))), through, size)
+
+
+class _Gather(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, indexes: Tensor, filler: float) -> Tensor:
+        ctx.indexes, ctx.size = indexes, len(values)
+        return _rows.gather(values, indexes, filler)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> Any:
+        return _rows.scatter_sum(upstream[0], ctx.indexes, ctx.size), None, None
+
+
+class _Sum(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, values: Tensor, splits: Tensor, initial: float, through: Tensor | None
+    ) -> Tensor:
+        ctx.splits, ctx.through, ctx.size = splits, through, len(values)
+        return _rows.reduce_rows(splits, values, _rows.SUM, initial, through)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> Any:
+        if ctx.through is None:
+            return gather(upstream[0], _rows.row_ids(ctx.splits, ctx.size)), None, None, None
+        return summed_back(upstream[0], ctx.splits, ctx.through, ctx.size), None, None, None
+
+
+class _LogSumExp(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, splits: Tensor, initial: float) -> Tensor:
+        sums = _rows.reduce_rows(splits, values, _rows.LOGSUMEXP, initial)
+        ctx.splits = splits
+        ctx.save_for_backward(values, sums)
+        return sums
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> Any:
+        values, sums = ctx.saved_tensors
+        rows = _rows.row_ids(ctx.splits, len(values))
+        shares = (values - gather(sums.nan_to_num(torch.nan, torch.inf, 0), rows)).exp()
+        return shares * gather(upstream[0], rows), None, None

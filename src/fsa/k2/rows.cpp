@@ -1,0 +1,292 @@
+#include "fsa/k2/rows.h"
+
+#include <algorithm>
+#include <cmath>
+#include <compare>
+#include <numeric>
+
+namespace pathsum::detail::k2 {
+namespace {
+
+constexpr const char* kRows = "the ragged array";
+
+template <class T>
+struct Strided {
+  const T* data;
+  std::int64_t stride;
+
+  PATHSUM_INLINE T operator[](std::int64_t index) const { return data[index * stride]; }
+};
+
+template <class Action>
+Columns with_type(const Vector& values, const Task& task, Action action) {
+  const auto as = [&]<class T>(T) {
+    return action(Strided<T>{static_cast<const T*>(values.data), values.strides[0]});
+  };
+  switch (values.dtype) {
+    case DType::int32:
+      return as(std::int32_t{});
+    case DType::int64:
+      return as(std::int64_t{});
+    case DType::float32:
+      return as(float{});
+    case DType::float64:
+      return as(double{});
+    default:
+      task.fail<TypeError>("the values are ", name_of(values.dtype));
+  }
+}
+
+template <class T>
+Buffer<T> uninitialised(std::int64_t size, const Task& task) {
+  auto buffer = task.buffer<T>(kRows);
+  buffer.reserve(size);
+  buffer.resize_uninitialised(size);
+  return buffer;
+}
+
+/// An infinity becomes an integer type's extreme.
+template <class T>
+T saturated(double value) {
+  using Limits = std::numeric_limits<T>;
+  if (Limits::is_integer && !(value > static_cast<double>(Limits::lowest())))
+    return Limits::lowest();
+  if (Limits::is_integer && value >= static_cast<double>(Limits::max())) return Limits::max();
+  return static_cast<T>(value);
+}
+
+[[noreturn]] void fail_to_index(Index index, std::int64_t size, const Task& task) {
+  task.fail("an index is ", index, ", but must be -1 or below the size, which is ", size);
+}
+
+PATHSUM_INLINE bool is_present(Index index, std::int64_t size, const Task& task) {
+  if (index < kNoIndex || index >= size) [[unlikely]] {
+    fail_to_index(index, size, task);
+  }
+  return index != kNoIndex;
+}
+
+template <class T, class Item>
+T log_sum(Rows::Bounds row, T initial, Item item) {
+  T best = initial;
+  for (Index at = row.begin; at < row.end; ++at) best = std::max(item(at), best);
+  const T shift = std::isfinite(best) ? best : 0;
+  double sum = std::exp(initial - shift);
+  for (Index at = row.begin; at < row.end; ++at) sum += std::exp(item(at) - shift);
+  return shift + std::log(static_cast<T>(sum));
+}
+
+template <class T, class Item>
+Column reduced(Rows rows, Reduction reduction, T initial, Item item, const Task& task) {
+  const auto each_row = [&](auto reduce) {
+    auto results = uninitialised<decltype(reduce(Rows::Bounds{}))>(rows.size(), task);
+    for (std::int64_t row = 0; row < rows.size(); ++row) results[row] = reduce(rows.of(row, task));
+    return Column::of(std::move(results));
+  };
+  const auto fold = [&](auto combine) {
+    return each_row([&](Rows::Bounds row) {
+      T result = initial;
+      for (Index at = row.begin; at < row.end; ++at) result = combine(result, item(at));
+      return result;
+    });
+  };
+  if (reduction == Reduction::sum) return fold(std::plus<T>());
+  if (reduction == Reduction::max) return fold([](T a, T b) { return std::max(a, b); });
+  if (reduction == Reduction::min) return fold([](T a, T b) { return std::min(a, b); });
+  if constexpr (std::is_floating_point_v<T>) {
+    if (reduction == Reduction::logsumexp) {
+      return each_row([&](Rows::Bounds row) { return log_sum(row, initial, item); });
+    }
+  }
+  return each_row([&](Rows::Bounds row) {
+    T best = initial;
+    Index place = kNoIndex;
+    for (Index at = row.begin; at < row.end; ++at) {
+      const T value = item(at);
+      place = value >= best ? at : place;
+      best = std::max(best, value);
+    }
+    return place;
+  });
+}
+
+/// An integer that rises with the value, so that even NaN has a place.
+template <class T>
+std::int64_t rank_of(T value) {
+  if constexpr (std::is_integral_v<T>) {
+    return value;
+  } else {
+    const auto bits = std::bit_cast<std::int64_t>(value + 0.0);
+    return bits < 0 ? bits ^ std::numeric_limits<std::int64_t>::max() : bits;
+  }
+}
+
+}  // namespace
+
+void Rows::fail_at(std::int64_t row, const Task& task) const {
+  task.fail("row ", row, " runs from ", splits[row], " to ", splits[row + 1],
+            ", but row_splits must rise from 0 to ", total);
+}
+
+Columns row_ids(Rows rows, const Task& task) {
+  // Counting the rows that start at each item needs no branch on a row's length.
+  auto ids = task.buffer<Index>(kRows, rows.total + 1);
+  for (std::int64_t row = 0; row < rows.size(); ++row) ++ids[rows.of(row, task).end];
+  ids.pop_back();
+  std::partial_sum(ids.begin(), ids.end(), ids.begin());
+  return {Column::of(std::move(ids))};
+}
+
+Columns gather(const Vector& values, Indexes indexes, double filler, const Task& task) {
+  return with_type(values, task, [&]<class T>(Strided<T> typed) -> Columns {
+    auto results = uninitialised<T>(std::ssize(indexes), task);
+    const T absent = saturated<T>(filler);
+    const std::int64_t size = values.size();
+    T* result = results.data();
+    for (const Index index : indexes)
+      *result++ = is_present(index, size, task) ? typed[index] : absent;
+    return {Column::of(std::move(results))};
+  });
+}
+
+void add_at(const MutableVector& sums, Indexes indexes, const Vector& values, const Task& task) {
+  if (sums.dtype != values.dtype || values.size() != std::ssize(indexes)) {
+    task.fail("there must be a value of the sums' type for each index");
+  }
+  with_type(values, task, [&]<class T>(Strided<T> typed) -> Columns {
+    T* first = static_cast<T*>(sums.data);
+    const std::int64_t size = sums.size();
+    const std::int64_t stride = sums.strides[0];
+    for (std::int64_t at = 0; at < std::ssize(indexes); ++at) {
+      if (is_present(indexes[at], size, task)) first[indexes[at] * stride] += typed[at];
+    }
+    return {};
+  });
+}
+
+Columns take_rows(Rows rows, Indexes chosen, const std::optional<Vector>& values,
+                  const Task& task) {
+  auto splits = uninitialised<Index>(std::ssize(chosen) + 1, task);
+  std::int64_t total = splits[0] = 0;
+  for (std::int64_t at = 0; at < std::ssize(chosen); ++at) {
+    if (is_present(chosen[at], rows.size(), task)) {
+      const auto [begin, end] = rows.of(chosen[at], task);
+      total += end - begin;
+    }
+    splits[at + 1] = static_cast<Index>(total);
+  }
+  const auto fill = [&](auto item) -> Columns {
+    auto items = uninitialised<decltype(item(0))>(checked_index(total, task), task);
+    for (std::int64_t at = 0; at < std::ssize(chosen); ++at) {
+      const Index begin = splits[at];
+      const Index size = splits[at + 1] - begin;
+      const Index from = size == 0 ? 0 : rows.splits[chosen[at]];
+      for (Index place = 0; place < size; ++place) items[begin + place] = item(from + place);
+    }
+    return {Column::of(std::move(splits)), Column::of(std::move(items))};
+  };
+  if (!values) return fill([](Index place) { return place; });
+  return with_type(*values, task,
+                   [&](auto typed) { return fill([typed](Index place) { return typed[place]; }); });
+}
+
+Columns reduce_rows(Rows rows, const Vector& values, std::optional<Indexes> through,
+                    Reduction reduction, double initial, const Task& task) {
+  return with_type(values, task, [&]<class T>(Strided<T> typed) -> Columns {
+    const Index* indexes = through ? through->data() : nullptr;
+    const auto item = [=, size = values.size(), &task](Index at) {
+      if (indexes == nullptr) return typed[at];
+      return is_present(indexes[at], size, task) ? typed[indexes[at]] : T{};
+    };
+    return {reduced(rows, reduction, saturated<T>(initial), item, task)};
+  });
+}
+
+Columns drop_values(Rows rows, const Vector& values, double low, double high, const Task& task) {
+  return with_type(values, task, [&]<class T>(Strided<T> typed) -> Columns {
+    using Compared = std::conditional_t<std::is_integral_v<T>, double, T>;
+    const auto stays = [from = static_cast<Compared>(low),
+                        to = static_cast<Compared>(high)](T value) {
+      const auto compared = static_cast<Compared>(value);
+      return compared >= from && compared <= to ? 0 : 1;
+    };
+    Index count = 0;
+    for (std::int64_t at = 0; at < rows.total; ++at) count += stays(typed[at]);
+    auto splits = uninitialised<Index>(rows.size() + 1, task);
+    auto kept = uninitialised<T>(std::int64_t{count} + 1, task);
+    count = splits[0] = 0;
+    for (std::int64_t row = 0; row < rows.size(); ++row) {
+      const auto [begin, end] = rows.of(row, task);
+      for (Index at = begin; at < end; ++at) {
+        kept[count] = typed[at];
+        count += stays(typed[at]);
+      }
+      splits[row + 1] = count;
+    }
+    kept.resize(count);
+    return {Column::of(std::move(splits)), Column::of(std::move(kept))};
+  });
+}
+
+Columns sort_rows(Rows rows, const Vector& values, bool descending, const Task& task) {
+  struct Ranked {
+    std::int64_t rank;
+    Index place;
+
+    bool operator<(const Ranked& other) const {
+      return rank != other.rank ? rank < other.rank : place < other.place;
+    }
+  };
+  auto places = task.buffer<Index>(kRows, rows.total);
+  auto ranked = task.buffer<Ranked>(kRows);
+  for (std::int64_t row = 0; row < rows.size(); ++row) {
+    const auto [begin, end] = rows.of(row, task);
+    ranked.resize_uninitialised(end - begin);
+    with_type(values, task, [&, first = begin](auto typed) -> Columns {
+      for (Index at = 0; at < ranked.size(); ++at) {
+        const std::int64_t rank = rank_of(typed[first + at]);
+        ranked[at] = {descending ? ~rank : rank, first + at};
+      }
+      return {};
+    });
+    std::sort(ranked.begin(), ranked.end());
+    std::ranges::transform(ranked, places.begin() + begin, &Ranked::place);
+    task.advance(30 * ranked.size());
+  }
+  return {Column::of(std::move(places))};
+}
+
+Columns unique_lists(Rows groups, Lists lists, const Task& task) {
+  const auto compare = [&](Index first, Index second) {
+    const Indexes a = lists.of(first, task);
+    const Indexes b = lists.of(second, task);
+    if (a.size() != b.size()) return a.size() <=> b.size();
+    return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end());
+  };
+  auto splits = task.buffer<Index>(kRows, 1);
+  auto firsts = task.buffer<Index>(kRows);
+  auto counts = task.buffer<Index>(kRows);
+  auto order = task.buffer<Index>(kRows);
+  for (std::int64_t group = 0; group < groups.size(); ++group) {
+    const auto [begin, end] = groups.of(group, task);
+    order.resize_uninitialised(end - begin);
+    std::iota(order.begin(), order.end(), begin);
+    std::ranges::sort(order, [&](Index a, Index b) {
+      const auto sign = compare(a, b);
+      return std::is_eq(sign) ? a < b : std::is_lt(sign);
+    });
+    for (std::int64_t at = 0; at < order.size(); ++at) {
+      if (at == 0 || std::is_neq(compare(order[at], firsts.back()))) {
+        firsts.push_back(order[at]);
+        counts.push_back(0);
+      }
+      ++counts.back();
+    }
+    splits.push_back(static_cast<Index>(firsts.size()));
+    task.advance(100 * order.size());
+  }
+  return {Column::of(std::move(splits)), Column::of(std::move(firsts)),
+          Column::of(std::move(counts))};
+}
+
+}  // namespace pathsum::detail::k2
