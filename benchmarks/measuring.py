@@ -58,7 +58,7 @@ def measure(
 
     Preparing counts towards neither the time nor the peak, beyond the memory that it keeps.
     """
-    return in_fresh_process(_measure_here, prepare, arguments, summarise, repeats)
+    return in_fresh_process(measure_here, prepare, arguments, summarise, repeats)
 
 
 def _status_bytes(field: str) -> int:
@@ -82,12 +82,13 @@ def _reset_peak() -> None:
     Path("/proc/self/clear_refs").write_text("5")
 
 
-def _measure_here(
+def measure_here(
     prepare: Callable[..., Step],
     arguments: tuple[Any, ...],
     summarise: Callable[[Any], Any] | None,
     repeats: int,
 ) -> Measurement:
+    """As `measure`, in this process."""
     step = prepare(*arguments)
     _reset_peak()
     before, peak, summary = resident_bytes(), 0, None

@@ -79,7 +79,7 @@ Vector unwrapped(const HostVector& array) { return view_of<1>(array, "values"); 
 k2::Lists unwrapped(const ListArrays& arrays) { return lists_of(arrays); }
 template <class T>
 auto unwrapped(const std::vector<T>& all) {
-  std::vector<decltype(unwrapped(all[0]))> views;
+  std::vector<std::decay_t<decltype(unwrapped(all[0]))>> views;
   views.reserve(all.size());
   for (const T& each : all) views.push_back(unwrapped(each));
   return views;
@@ -153,6 +153,7 @@ void bind_algorithms(nb::module_& module) {
                });
              });
   bind<Fsa, IndexArray>(module, "k2_take_members", k2::take_members);
+  bind<std::vector<Fsa>>(module, "k2_join_members", k2::join_members);
   bind<Fsa>(module, "k2_add_epsilon_loops", k2::add_epsilon_loops);
   bind<Fsa>(module, "k2_remove_epsilon_loops", k2::remove_epsilon_loops);
   bind<Fsa, HostVector, double>(module, "k2_keep_arcs", k2::keep_arcs);

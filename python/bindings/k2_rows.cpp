@@ -30,7 +30,7 @@ nb::list reduce_rows(const IndexArray& splits, const HostVector& values,
   });
 }
 
-nb::list matching_stats(const ListArrays& groups, const HostArray<float>& scores,
+nb::list matching_stats(const ListArrays& groups, Label boundary, const HostArray<float>& scores,
                         const IndexArray& counts, const Resources& resources) {
   return columns_from("k2.get_best_matching_stats", resources, [&](const Task& task) {
     const std::size_t tokens = std::get<1>(groups).size();
@@ -38,7 +38,7 @@ nb::list matching_stats(const ListArrays& groups, const HostArray<float>& scores
       task.fail("there are ", tokens, " tokens, ", scores.size(), " scores and ", counts.size(),
                 " counts");
     }
-    return k2::matching_stats(lists_of(groups), scores.data(), counts.data(), task);
+    return k2::matching_stats(lists_of(groups), boundary, scores.data(), counts.data(), task);
   });
 }
 

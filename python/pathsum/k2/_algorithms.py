@@ -11,10 +11,12 @@ from .. import _core
 from . import fsa_properties as bits
 from ._arcs import RaggedArc, made_on_host
 from ._attributes import PerArc
+from ._builders import chains_of
 from ._calls import CPU, ON_HOST
 from ._fsa import Fsa
 from ._ragged_tensor import RaggedTensor
 from ._results import checked, made_by, mapped, merged, paired
+from ._scores import trace
 
 
 class DeterminizeWeightPushingType(enum.IntEnum):
@@ -105,7 +107,7 @@ def closure(fsa: Fsa) -> Fsa:
     """Final arcs become epsilons back to the start, which becomes final."""
     result = edited("k2.closure", _core.k2_loop_back, fsa)[0]
     if isinstance(aux_labels := result._tensor_attr.get("aux_labels"), Tensor):
-        aux_labels.masked_fill_(result.labels == -1, -1)
+        aux_labels.clamp_min_(0).masked_fill_(result.labels == -1, -1)
     return result
 
 
@@ -182,23 +184,17 @@ def remove_epsilon_and_add_self_loops(fsa: Fsa, remove_filler: bool = True) -> F
 
 def linear_fsa_with_self_loops(fsas: Fsa) -> Fsa:
     """Chains without their epsilons, scores or attributes, and with a loop on each state."""
-    arcs = epsilon_free_arcs(_unscored(checked("k2.linear_fsa_with_self_loops", fsas)))[0]
-    looped: Fsa = add_epsilon_self_loops(Fsa(arcs))
+    checked("k2.linear_fsa_with_self_loops", fsas)
+    labels = RaggedTensor._of([fsas.arcs._first_arcs()], fsas.labels).remove_values_leq(0)
+    looped: Fsa = add_epsilon_self_loops(chains_of(labels, fsas.arcs._is_batch, fsas.device))
     return looped
 
 
 def linear_fst_with_self_loops(fsts: Fsa) -> Fsa:
-    """As `linear_fsa_with_self_loops`, but the aux labels stay, and become ragged."""
-    arcs = _unscored(checked("k2.linear_fst_with_self_loops", fsts))
-    result = _bypassed_with_loops(Fsa(arcs, fsts.aux_labels))
-    result.aux_labels = result.aux_labels.remove_values_leq(0)
-    return result
-
-
-def _unscored(arcs: RaggedArc) -> RaggedArc:
-    copy = arcs.clone()
-    copy._score_column().zero_()
-    return copy
+    """As `linear_fsa_with_self_loops`, but the scores stay, and the aux labels, which are ragged."""
+    bare = Fsa(checked("k2.linear_fst_with_self_loops", fsts), fsts.aux_labels)
+    trace(bare, (fsts, None))
+    return _bypassed_with_loops(bare)
 
 
 def expand_ragged_attributes(

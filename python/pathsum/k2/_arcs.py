@@ -54,6 +54,7 @@ class RaggedArc:
     _offsets: tuple[Tensor, Tensor] | None = None
     """int64: where each automaton's states start, and each state's arcs."""
     _shape: RaggedShape | None = None
+    _firsts: Tensor | None = None
     _scores: Tensor | None = None
     _rescorings: list[int] | None = None
     """Counts `_write_scores`, among all who share the rows."""
@@ -202,9 +203,11 @@ class RaggedArc:
         return self._offsets
 
     def _first_arcs(self) -> Tensor:
-        """int32 [automata + 1]."""
-        states, starts = self._both_offsets()
-        return starts.index_select(0, states).int()
+        """int32 [automata + 1]. It must not be written to."""
+        if self._firsts is None:
+            states, starts = self._both_offsets()
+            self._firsts = starts.index_select(0, states).int()
+        return self._firsts
 
     def _final_arcs(self) -> Tensor:
         """Whether each arc leads to a last state."""

@@ -20,10 +20,12 @@ def _joined(operation: str, fsas: Sequence[Fsa], needs_every_attribute: bool) ->
         raise ValueError(f"{operation}: there are no automata")
     graphs = [checked(operation, fsa)._lend(may_be_on_gpu=True) for fsa in fsas]
     device = fsas[0].device
-    if device is not CPU or any(graph.gpu is not None for graph in graphs):
-        if len({fsa.device for fsa in fsas}) > 1:
-            raise ValueError(f"{operation}: the automata are on several devices")
-    arcs = RaggedArc._of(_core.Fsa.batch(graphs, resources_on(device)), device)
+    if any(fsa._arcs._device != device for fsa in fsas):
+        raise ValueError(f"{operation}: the automata are on several devices")
+    if graphs[0].gpu is None:
+        arcs = made_on_host(device, _core.k2_join_members, operation, graphs)[0]
+    else:
+        arcs = RaggedArc._of(_core.Fsa.batch(graphs, resources_on(device)), device)
     attributes: dict[str, PerArc] = {}
     for name in fsas[-1]._tensor_attr:
         parts = [fsa._tensor_attr.get(name) for fsa in fsas]
@@ -57,21 +59,33 @@ def index_fsa(src: Fsa, indexes: Tensor) -> Fsa:
     arcs = checked("k2.index_fsa", src)
     chosen = as_indexes("k2.index_fsa: indexes", indexes, arcs._device)
     if arcs._device is CPU:
-        taken, [arc_map] = made_on_host(
-            CPU, _core.k2_take_members, "k2.index_fsa", arcs._lend(), to_dlpack(chosen)
-        )
+        lent = arcs._lend(), to_dlpack(chosen)
+        taken = made_on_host(CPU, _core.k2_take_members, "k2.index_fsa", *lent)[0]
     else:
-        taken, arc_map = _members_on_device(arcs, chosen)
-    return mapped(src, taken, arc_map)
+        taken = _members_on_device(arcs, chosen)
+
+    # A member's values lie together, so plain vectors need no arc map.
+    plain = {
+        name: value
+        for name, value in src._tensor_attr.items()
+        if isinstance(value, Tensor) and value.dim() == 1 and not value.requires_grad
+    }
+    rows = arcs._first_arcs(), arcs._count, chosen
+    if len(plain) < len(src._tensor_attr) or src._differentiable_scores() is not None:
+        result = mapped(src, taken, _rows.take_rows(*rows)[1], skipped=plain)
+    else:
+        result = Fsa._of(taken, {}, src._non_tensor_attr.copy())
+    for name, value in plain.items():
+        result._tensor_attr[name] = _rows.take_rows(*rows, value)[1]
+    return result
 
 
-def _members_on_device(arcs: RaggedArc, chosen: Tensor) -> tuple[RaggedArc, Tensor]:
+def _members_on_device(arcs: RaggedArc, chosen: Tensor) -> RaggedArc:
     states, starts = (level.int() for level in arcs._both_offsets())
     states, old_states = _rows.take_rows(states, len(starts) - 1, chosen)
     starts, arc_map = _rows.take_rows(starts, arcs._count, old_states)
     rows = arcs.values().index_select(0, arc_map)
-    taken = RaggedArc._of_tensors(rows, states.long(), starts.long(), True, arcs._is_known_valid())
-    return taken, arc_map
+    return RaggedArc._of_tensors(rows, states.long(), starts.long(), True, arcs._is_known_valid())
 
 
 def to_tensor(fsa: Fsa) -> Tensor:

@@ -52,16 +52,20 @@ def transducer(device: torch.device, kernel: Callable[..., Any], name: str, *arg
     return Fsa._of(arcs, {"aux_labels": aux_labels}, {})
 
 
+def chains_of(rows: RaggedTensor, is_batch: bool, device: torch.device) -> Fsa:
+    lists = rows._lend_lists()
+    return Fsa._of(
+        made_on_host(device, _core.k2_linear_graphs, "k2.linear_fsa", lists, is_batch)[0], {}, {}
+    )
+
+
 def linear_fsa(labels: Sequence[int] | Sequences, device: Device = None) -> Fsa:
     """The acceptor of one sequence; or a batch, with one for each of several."""
     is_one = _is_flat(labels)
     if is_one:
         labels = labels[None] if isinstance(labels, Tensor) else [labels]  # type: ignore[list-item]
     rows, target = as_sequences("k2.linear_fsa", labels, device)
-    arcs, _ = made_on_host(
-        target, _core.k2_linear_graphs, "k2.linear_fsa", rows._lend_lists(), not is_one
-    )
-    return Fsa._of(arcs, {}, {})
+    return chains_of(rows, not is_one, target)
 
 
 def linear_fst(labels: Sequence[Any], aux_labels: Sequence[Any]) -> Fsa:

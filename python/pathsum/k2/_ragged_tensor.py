@@ -58,7 +58,7 @@ class RaggedTensor:
                 for axis in range(1, len(sizes))
             ]
             self._shape = RaggedShape._of(levels, data.numel()).to(data.device)
-            self._values = data.reshape(-1)
+            self._values = data.contiguous().view(-1)
         elif isinstance(data, (str, list, tuple)):
             rows = _nested.parsed(data, _nested.number) if isinstance(data, str) else data
             splits, items = _nested.flattened(rows)

@@ -92,14 +92,15 @@ class _Totals(torch.autograd.Function):
     def forward(ctx: Any, scores: Tensor, arcs: RaggedArc, is_double: bool, is_log: bool) -> Tensor:
         sums, counts = _totals(arcs, is_double, is_log, True)
         assert counts is not None
-        ctx.save_for_backward(counts.to(scores.device), arcs._first_arcs())
+        ctx.save_for_backward(counts.to(scores.device))
+        ctx.first_arcs = arcs._first_arcs()
         return sums
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *upstream: Tensor) -> Any:
-        counts, first_arcs = ctx.saved_tensors
-        weights = _rows.gather(upstream[0].float(), _rows.row_ids(first_arcs, len(counts)))
+        [counts] = ctx.saved_tensors
+        weights = _rows.gather(upstream[0].float(), _rows.row_ids(ctx.first_arcs, len(counts)))
         # An arc that no path takes gets 0, even if -inf has made NaN of what comes from above.
         return weights.mul_(counts).masked_fill_(counts == 0, 0), None, None, None
 

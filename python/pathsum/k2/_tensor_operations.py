@@ -72,7 +72,8 @@ def get_best_matching_stats(
     Args:
         tokens: [sentence][token] or [utterance][sentence][token]. Utterances do not mix.
         counts: 1 for a token that has a score, and 0 for one that is asked about.
-        eos, min_token, max_token: Not needed, since the shape says where sentences end.
+        eos: The token that ends each sentence.
+        min_token, max_token: Not needed.
 
     Returns:
         The mean and variance of those scores, their number, and the length of the match. The length
@@ -84,9 +85,9 @@ def get_best_matching_stats(
     shape = tokens.shape
     groups = tokens.remove_axis(1) if tokens.num_axes == 3 else RaggedTensor(tokens.values[None])
     arrays = scores.detach().float(), as_indexes(f"{name}: counts", counts, CPU)
-    made = _core.k2_matching_stats(groups._lend_lists(), *map(lend_on_host, arrays), ON_HOST)
+    made = _core.k2_matching_stats(groups._lend_lists(), eos, *map(lend_on_host, arrays), ON_HOST)
     means, variances, numbers, lengths = tensors_on(tokens.device, made)
     starts = _rows.gather(shape._splits[-1], shape.row_ids(shape.num_axes - 1))
     positions = torch.arange(len(starts), dtype=torch.int32, device=starts.device).sub_(starts)
-    orders = lengths.masked_fill(lengths > positions, max_order).clamp_max_(max_order)
+    orders = lengths.masked_fill(lengths > positions + 1, max_order).clamp_max_(max_order)
     return means, variances, numbers, orders

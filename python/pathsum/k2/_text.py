@@ -59,4 +59,4 @@ def to_str(fsa: ArcsWithAttributes, openfst: bool = False) -> str:
 def to_str_simple(fsa: ArcsWithAttributes, openfst: bool = False) -> str:
     """As `to_str`, with no attribute but `aux_labels`, and those only if they are not ragged."""
     aux_labels = fsa._tensor_attr.get("aux_labels")
-    return _write(fsa, openfst, [aux_labels] if isinstance(aux_labels, Tensor) else [])
+    return _write(fsa, openfst, [aux_labels.int()] if isinstance(aux_labels, Tensor) else [])

@@ -24,7 +24,9 @@ Fsa intersect_with_partners(const Call& call, const Fsa& a, const Fsa& b, Indexe
 /// For each token, the keys of its group whose preceding tokens match its own furthest back. A key
 /// is a token whose count is not 0, and it must match some token other than itself. Gives the mean
 /// and variance of those keys' scores, their number, and the length of the match. With no match,
-/// the number is 0, and the mean and variance are of all the group's keys.
-Columns matching_stats(Lists groups, const float* scores, const Index* counts, const Task& task);
+/// the number is 0, and the mean and variance are of all the group's keys. `boundary` is taken to
+/// come before each group.
+Columns matching_stats(Lists groups, Label boundary, const float* scores, const Index* counts,
+                       const Task& task);
 
 }  // namespace pathsum::detail::k2

@@ -80,11 +80,23 @@ Made take_members(const Fsa& a, Indexes chosen, const Task& task) {
     arcs += graph_of(member).num_arcs;
     states += graph_of(member).num_states;
   }
-  Writer writer(task, 1);
+  Writer writer(task, 0);
   writer.reserve(arcs, states);
-  for (const Index member : chosen) {
-    copy_states(writer, graph_of(member), kNothing, copier(writer), kNothing);
-    writer.end_automaton();
+  for (const Index member : chosen) writer.add_automaton(graph_of(member));
+  return std::move(writer).finish(true);
+}
+
+Made join_members(std::span<const Fsa> batches, const Task& task) {
+  std::int64_t arcs = 0;
+  std::int64_t states = 0;
+  for (const Fsa& each : batches) {
+    arcs += each.num_arcs();
+    states += each.num_states();
+  }
+  Writer writer(task, 0);
+  writer.reserve(arcs, states);
+  for (const Fsa& each : batches) {
+    for_graphs(each, [&](const Graph& graph) { writer.add_automaton(graph); });
   }
   return std::move(writer).finish(true);
 }

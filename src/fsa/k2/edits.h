@@ -7,8 +7,10 @@
 
 namespace pathsum::detail::k2 {
 
-/// The chosen automata, as a batch. kNoIndex chooses one with no states.
+/// The chosen automata, as a batch with no column. kNoIndex chooses one with no states.
 Made take_members(const Fsa& a, Indexes chosen, const Task& task);
+/// The same for every member of each in turn. Unlike `Fsa::batch`, it copies them only once.
+Made join_members(std::span<const Fsa> batches, const Task& task);
 
 /// An epsilon loop becomes the first arc of each state but the last.
 Made add_epsilon_loops(const Fsa& a, const Task& task);

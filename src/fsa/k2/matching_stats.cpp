@@ -37,12 +37,13 @@ Buffer<Index> ends_of_runs(const Buffer<Index>& shared, int direction, const Tas
   return ends;
 }
 
-void add_group(Indexes tokens, const float* scores, const Index* counts, Stats& stats,
-               const Task& task) {
+void add_group(Indexes tokens, Label boundary, const float* scores, const Index* counts,
+               Stats& stats, const Task& task) {
   const auto size = static_cast<Index>(tokens.size());
+  const auto token = [&](Index at) { return at < 0 ? boundary : tokens[at]; };
   const auto common = [&](Index a, Index b) {
     Index length = 0;
-    while (length <= std::min(a, b) && tokens[a - length] == tokens[b - length]) ++length;
+    while (length <= std::min(a, b) + 1 && token(a - length) == token(b - length)) ++length;
     task.advance(5 + length);
     return length;
   };
@@ -50,7 +51,7 @@ void add_group(Indexes tokens, const float* scores, const Index* counts, Stats& 
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, [&](Index a, Index b) {
     const Index length = common(a, b);
-    return length > std::min(a, b) ? a < b : tokens[a - length] < tokens[b - length];
+    return length > std::min(a, b) + 1 ? a < b : token(a - length) < token(b - length);
   });
   auto shared = task.buffer<Index>(kMatches, size + 1);
   auto before = task.buffer<Moments>(kMatches, size + 1);
@@ -100,13 +101,14 @@ void add_group(Indexes tokens, const float* scores, const Index* counts, Stats& 
 
 }  // namespace
 
-Columns matching_stats(Lists groups, const float* scores, const Index* counts, const Task& task) {
+Columns matching_stats(Lists groups, Label boundary, const float* scores, const Index* counts,
+                       const Task& task) {
   Stats stats{task.buffer<float>(kMatches), task.buffer<float>(kMatches),
               task.buffer<Index>(kMatches), task.buffer<Index>(kMatches)};
   for (std::int64_t group = 0; group < groups.size(); ++group) {
     const Indexes tokens = groups.of(group, task);
     const std::int64_t first = tokens.data() - groups.values;
-    add_group(tokens, scores + first, counts + first, stats, task);
+    add_group(tokens, boundary, scores + first, counts + first, stats, task);
   }
   return {Column::of(std::move(stats.means)), Column::of(std::move(stats.variances)),
           Column::of(std::move(stats.counts)), Column::of(std::move(stats.lengths))};

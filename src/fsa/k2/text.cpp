@@ -139,6 +139,7 @@ class TextReader {
   }
 
   void add_final_arc(State source, float score) {
+    if (score == kImpossible) return;  // which is how OpenFst lists a state that is not final
     arcs_.push_back({source, kNoState, kFinal, score});
     for (Buffer<Index>& column : plain_) column.push_back(kFinal);
     for (Ragged& column : ragged_) column.splits.push_back(column.splits.back());

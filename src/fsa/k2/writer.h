@@ -67,6 +67,18 @@ class Writer {
     state_ = 0;
   }
 
+  /// A whole copy, with no entries in the columns.
+  void add_automaton(const Graph& graph) {
+    const std::int64_t first = arc_offsets_.size();
+    arc_offsets_.resize_uninitialised(first + graph.num_states);
+    for (State state = 0; state < graph.num_states; ++state) {
+      arc_offsets_[first + state] = arcs_.size() + graph.end(state);
+    }
+    arcs_.append({graph.arcs, graph.arcs + graph.num_arcs});
+    task_.advance(graph.num_arcs);
+    end_automaton();
+  }
+
   /// For an automaton whose size was not known: points its final arcs at the last state.
   void end_automaton_and_aim() {
     for (std::int64_t arc = arc_offsets_[state_offsets_.back()]; arc < arcs_.size(); ++arc) {
