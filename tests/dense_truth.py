@@ -64,7 +64,7 @@ def lattice_of(arcs, frames, pruning=UNPRUNED, ending="final"):
 
 
 def random_graph(seed, states=6, arcs=20, classes=4):
-    """Unsorted, with cycles and shut arcs. Scores are eighths, so that float32 adds them exactly."""
+    """Unsorted, with cycles and shut arcs. Scores are eighths, which float32 adds exactly."""
     random = np.random.default_rng(seed)
     ends = [(*random.integers(states, size=2), random.integers(classes)) for _ in range(arcs)]
     ends += [(state, states, -1) for state in random.integers(states, size=1 + states // 8)]

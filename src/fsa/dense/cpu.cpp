@@ -57,6 +57,7 @@ class Search {
     for (std::int64_t frame = 0; frame < steps; ++frame) {
       if (layer(frame).empty()) return lattice;
       if (tokens_.size() >= tokens_to_thin_) thin();
+      if (tokens_.size() >= kFewTokens) tokens_.reserve(std::min(kManyTokens, tokens_to_thin_));
       beam = pruning_.next_beam(beam, std::ssize(layer(frame)), segment_.frames - frame);
       step(frame, beam);
     }
@@ -68,6 +69,10 @@ class Search {
 
  private:
   static constexpr const char* kLattice = "the lattice";
+  /// Room leaps from the one to the other, which lies on huge pages. Faulting in small ones would
+  /// take a quarter of a short search's time.
+  static constexpr std::int64_t kFewTokens = 4096;
+  static constexpr std::int64_t kManyTokens = (4 << 20) / sizeof(Token) + 1;
 
   std::span<Token> layer(std::int64_t frame) {
     const std::int64_t end = frame + 1 < layers_.size() ? layers_[frame + 1].first : tokens_.size();
