@@ -289,7 +289,7 @@ class K2(Contender):
         import torch
 
         torch.set_num_threads(1)
-        self.graph = k2.create_fsa_vec([k2_graph() if graph is None else graph])
+        self.graph = k2.create_fsa_vec([k2_graph(k2) if graph is None else graph])
         self.lm_scores = self.graph.scores.clone()
         row_splits = self.graph.aux_labels.shape.row_splits(1)
         self.word_counts = row_splits.diff() * (self.graph.labels != -1)

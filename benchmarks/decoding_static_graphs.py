@@ -95,8 +95,8 @@ def kaldi_graph() -> Fsa:
     return Fsa.read(path, labels="shifted")
 
 
-def k2_graph() -> Any:
-    import k2
+def k2_graph(k2: Any) -> Any:
+    """As an Fsa of that library: k2, or pathsum.k2."""
     import torch
 
     path = _built("HLG.pt", K2_GRAMMAR_ROUTE, lambda *paths: in_fresh_process(_save_k2_hlg, *paths))

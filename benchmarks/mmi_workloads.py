@@ -35,11 +35,8 @@ class Model:
         said = [word for word in self.lm.words if word not in ("<s>", "</s>", "<unk>")]
         return pathsum.Tokens(["<blk>", *said])
 
-    @cached_property
-    def k2_graph(self) -> Any:
-        """The denominator as icefall makes it: back-off is epsilon, and is then removed."""
-        import k2
-
+    def denominator_by(self, k2: Any) -> Any:
+        """As icefall makes it, with either library: back-off is epsilon, and is then removed."""
         grammar = self.lm.to_fsa(self.tokens)
         labels = np.where(grammar.labels == pathsum.EPSILON, 0, grammar.labels)
         columns = grammar.sources, grammar.destinations, labels, grammar.scores.view(np.int32)
@@ -47,7 +44,13 @@ class Model:
         with_loops = k2.arc_sort(k2.add_epsilon_self_loops(without_epsilons))
         topology = k2.arc_sort(k2.ctc_topo(len(self.tokens) - 1).invert())
         composed = k2.intersect(topology, with_loops, treat_epsilons_specially=False)
-        return k2.create_fsa_vec([k2.arc_sort(composed.invert())])
+        return k2.arc_sort(composed.invert())
+
+    @cached_property
+    def k2_graph(self) -> Any:
+        import k2
+
+        return k2.create_fsa_vec([self.denominator_by(k2)])
 
     @cached_property
     def graph(self) -> pathsum.Fsa:

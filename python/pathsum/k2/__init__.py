@@ -24,12 +24,17 @@ from ._algorithms import (
 )
 from ._batches import cat, create_fsa_vec, index_fsa, to_tensor
 from ._builders import ctc_graph, ctc_topo, linear_fsa, linear_fst, trivial_graph
+from ._ctc_loss import CtcLoss, ctc_loss
+from ._dense import get_lattice, intersect_dense, intersect_dense_pruned
+from ._dense_fsa_vec import DenseFsaVec, convert_dense_to_fsa_vec
 from ._drawing import to_dot
 from ._fsa import Fsa
 from ._install import install
 from ._intersect import compose, intersect, intersect_device
 from ._levenshtein import levenshtein_alignment, levenshtein_graph
+from ._mwer import MWERLoss, mwer_loss
 from ._nbest import Nbest
+from ._online import DecodeStateInfo, OnlineDenseIntersecter
 from ._paths import (
     get_aux_labels,
     one_best_decoding,
@@ -53,9 +58,14 @@ from .ragged import RaggedShape, RaggedTensor
 from .version import __dev_version__, __version__, with_cuda
 
 __all__ = [
+    "CtcLoss",
+    "DecodeStateInfo",
+    "DenseFsaVec",
     "DeterminizeWeightPushingType",
     "Fsa",
+    "MWERLoss",
     "Nbest",
+    "OnlineDenseIntersecter",
     "RaggedShape",
     "RaggedTensor",
     "SymbolTable",
@@ -66,20 +76,25 @@ __all__ = [
     "compose",
     "compose_arc_maps",
     "connect",
+    "convert_dense_to_fsa_vec",
     "create_fsa_vec",
     "create_sparse",
     "ctc_graph",
+    "ctc_loss",
     "ctc_topo",
     "determinize",
     "expand_ragged_attributes",
     "fsa_properties",
     "get_aux_labels",
     "get_best_matching_stats",
+    "get_lattice",
     "index_add",
     "index_fsa",
     "index_select",
     "install",
     "intersect",
+    "intersect_dense",
+    "intersect_dense_pruned",
     "intersect_device",
     "invert",
     "is_rand_equivalent",
@@ -89,6 +104,7 @@ __all__ = [
     "linear_fsa_with_self_loops",
     "linear_fst",
     "linear_fst_with_self_loops",
+    "mwer_loss",
     "one_best_decoding",
     "properties_to_str",
     "prune_on_arc_post",

@@ -11,6 +11,7 @@ from torch import Tensor
 from . import ragged, version
 from ._algorithms import DeterminizeWeightPushingType
 from ._arcs import RaggedArc
+from ._dense import raw_intersect_dense, raw_intersect_dense_pruned
 from ._modules import SUBMODULES, module_of
 from ._symbol_table import SymbolTable
 
@@ -46,6 +47,8 @@ def _extension() -> ModuleType:
             "as_int": _as_int,
             "float_as_int": _float_as_int,
             "int_as_float": _int_as_float,
+            "intersect_dense": raw_intersect_dense,
+            "intersect_dense_pruned": raw_intersect_dense_pruned,
             "ragged": ragged,
             "version": version,
         },

@@ -56,7 +56,8 @@ PATHSUM_INLINE float score_after(float before, const Arc& arc, const float* row)
 }
 
 PATHSUM_INLINE bool has_column(const Arc& arc, std::int64_t columns) {
-  return static_cast<std::uint32_t>(arc.label) + 1U < columns;
+  const std::int64_t column = static_cast<std::uint32_t>(arc.label) + 1U;
+  return column < columns;
 }
 
 struct Start {

@@ -206,7 +206,8 @@ class DenseBlock {
   PATHSUM_DEVICE unsigned home_of(State wanted) const {
     const auto number = static_cast<unsigned>(wanted);
     if (graph_states_ <= member_.slots()) return number;
-    return static_cast<unsigned>((Word{number * 0x9e3779b1U} * member_.slots()) >> 32);
+    const unsigned hash = number * 0x9e3779b1U;
+    return static_cast<unsigned>((Word{hash} * member_.slots()) >> 32);
   }
   PATHSUM_DEVICE unsigned following(unsigned at) const {
     return at + 1 == member_.slots() ? 0 : at + 1;
@@ -306,11 +307,11 @@ class DenseBlock {
     const dense::Ending ending = all_.pruning.ending;
     const Index frames = member_.frames;
     if (ending != dense::Ending::open) {
-      bool is_reached = false;
+      int is_reached = 0;
       each_in(frames + 1, [&](Index token) {
         if (state(token) + 1 != graph_states_) return;
         slack(token) = 0;
-        is_reached = true;
+        is_reached = 1;
       });
       if (__syncthreads_or(is_reached) != 0 || ending == dense::Ending::final) return frames + 1;
     }
