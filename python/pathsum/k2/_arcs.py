@@ -221,7 +221,7 @@ class RaggedArc:
     def _score_column(self) -> Tensor:
         """A float view, whose writes are counted apart, since they change nothing that is known."""
         if self._scores is None:
-            self._scores = self.values().view(torch.float32).select(1, SCORE).data
+            self._scores = _with_version(self.values().view(torch.float32).select(1, SCORE).data)
             self._rescorings = [0]
         return self._scores
 
