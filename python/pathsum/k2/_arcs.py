@@ -56,6 +56,8 @@ class RaggedArc:
     _shape: RaggedShape | None = None
     _firsts: Tensor | None = None
     _scores: Tensor | None = None
+    _checked_revision = -1
+    """When the scores were last found to be valid."""
     _rescorings: list[int] | None = None
     """Counts `_write_scores`, among all who share the rows."""
 

@@ -47,34 +47,24 @@ def as_labels(name: str, values: PerArc, arcs: RaggedArc) -> Tensor:
 class ArcsWithAttributes:
     """The state of an `Fsa`, and how attributes are read and written.
 
-    A subclass can put off making its arcs: it starts with only `_non_tensor_attr` and `_cache` in
-    its `__dict__`, and its `_build` calls `_fill` when anything else is first needed.
+    A subclass can put off making its arcs: it starts with only `_non_tensor_attr` in its
+    `__dict__`, and its `_build` calls `_fill` when anything else is first needed.
     """
 
     _arcs: RaggedArc
     _scores: Tensor | None
     """None until it is asked for, when it becomes a view of the arcs."""
-    _copied: tuple[int | None, int] | None
+    _copied: tuple[int, int] | None
     """If `_scores` is not a view, its version and the arcs' when it was last copied to them."""
     _tensor_attr: dict[str, PerArc]
     """Without the labels and the scores."""
     _non_tensor_attr: dict[str, Any]
-    _cache: dict[str, Any]
 
     def _fill(self, arcs: RaggedArc, attributes: dict[str, PerArc]) -> None:
         self.__dict__.update(_arcs=arcs, _scores=None, _copied=None, _tensor_attr=attributes)
 
     def _build(self) -> None:
         raise AttributeError("the Fsa has not been initialised")
-
-    def _remember(self, key: str, value: Any) -> None:
-        """Keeps a value for as long as no label or score changes."""
-        self._cache[key] = self.arcs._revision(), value
-
-    def _recall(self, key: str) -> Any:
-        """None if nothing is remembered, or the arcs have changed."""
-        kept = self._cache.get(key)
-        return kept[1] if kept is not None and kept[0] == self.arcs._revision() else None
 
     @property
     def arcs(self) -> RaggedArc:
@@ -85,7 +75,7 @@ class ArcsWithAttributes:
             arcs._facts = {}
         if self._copied is not None:
             scores = self.scores
-            if scores.is_inference() or self._copied != (scores._version, arcs._revision()):
+            if self._copied != (scores._version, arcs._revision()):
                 self._copy_scores(scores)
         return arcs
 
@@ -137,13 +127,16 @@ class ArcsWithAttributes:
             return
         if old is not None and self._copied is None and needs_gradient(scores):
             old.data = old.detach().clone()  # the new scores' gradient may depend on the old
-        self.__dict__["_scores"] = scores
-        self._copy_scores(scores)
+        if scores.is_inference():  # writes to it could not be noticed, so it is not kept
+            self._arcs._write_scores(scores)
+            self.__dict__.update(_scores=None, _copied=None)
+        else:
+            self.__dict__["_scores"] = scores
+            self._copy_scores(scores)
 
     def _copy_scores(self, scores: Tensor) -> None:
         self._arcs._write_scores(scores)
-        version = None if scores.is_inference() else scores._version
-        self.__dict__["_copied"] = version, self._arcs._revision()
+        self.__dict__["_copied"] = scores._version, self._arcs._revision()
 
     def _differentiable_scores(self) -> Tensor | None:
         """The scores, if a gradient must reach them."""
@@ -162,7 +155,7 @@ class ArcsWithAttributes:
             raise ValueError(f"k2.Fsa: {name} is on {device}, but the arcs are on {arcs._device}")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("scores", "labels", "_properties", "_cache"):
+        if name in ("scores", "labels", "_properties"):
             object.__setattr__(self, name, value)
         elif name in self.__dict__ or hasattr(type(self), name):
             raise AttributeError(f"k2.Fsa: {name} cannot be assigned to")
@@ -179,7 +172,7 @@ class ArcsWithAttributes:
         if "_arcs" not in state:
             if name in state.get("_non_tensor_attr", ()):
                 return self._non_tensor_attr[name]
-            if name.startswith("__") or "_cache" not in state:
+            if name.startswith("__") or "_non_tensor_attr" not in state:
                 raise AttributeError(name)
             self._build()
             return getattr(self, name)

@@ -17,9 +17,6 @@ from ._ragged_tensor import RaggedTensor
 
 Sequences = Sequence[Sequence[int]] | RaggedTensor
 
-CTC_TARGETS = "ctc_targets"
-"""What an unmodified `ctc_graph` remembers: its targets, as a ragged tensor on the host."""
-
 
 def _is_flat(labels: Any) -> bool:
     if isinstance(labels, Tensor):
@@ -86,12 +83,8 @@ def ctc_graph(symbols: Sequences, modified: bool = False, device: Device = "cpu"
     The blank is 0. If `modified`, a repeated token needs no blank before it.
     """
     targets, target = as_sequences("k2.ctc_graph", symbols, device)
-    graphs = transducer(
-        target, _core.k2_ctc_graphs, "k2.ctc_graph", targets._lend_lists(), bool(modified)
-    )
-    if not modified:
-        graphs._remember(CTC_TARGETS, targets.to("cpu").clone() if targets is symbols else targets)
-    return graphs
+    lists = targets._lend_lists()
+    return transducer(target, _core.k2_ctc_graphs, "k2.ctc_graph", lists, bool(modified))
 
 
 def _token_count(operation: str, max_token: int) -> int:

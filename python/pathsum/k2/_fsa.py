@@ -34,7 +34,7 @@ class Fsa(ArcsWithAttributes):
         elif not isinstance(arcs, RaggedArc):
             raise TypeError(f"k2.Fsa: arcs is a {type(arcs).__name__}; for text, use Fsa.from_str")
         self._fill(arcs, {})
-        self.__dict__.update(_non_tensor_attr={}, _cache={})
+        self.__dict__["_non_tensor_attr"] = {}
         if aux_labels is not None:
             self.aux_labels = aux_labels.int() if isinstance(aux_labels, Tensor) else aux_labels
 
@@ -43,7 +43,7 @@ class Fsa(ArcsWithAttributes):
         """It takes over the two dicts, and checks nothing."""
         fsa = object.__new__(Fsa)
         fsa._fill(arcs, attributes)
-        fsa.__dict__.update(_non_tensor_attr=metadata, _cache={})
+        fsa.__dict__["_non_tensor_attr"] = metadata
         return fsa
 
     @classmethod
@@ -139,16 +139,8 @@ class Fsa(ArcsWithAttributes):
     def is_cuda(self) -> bool:
         return self.device.type == "cuda"
 
-    def _like(self, arcs: RaggedArc, attributes: dict[str, PerArc]) -> "Fsa":
-        """An automaton with the same labels and scores, which remembers what this does."""
-        copy = Fsa._of(arcs, attributes, self._non_tensor_attr.copy())
-        for key in self._cache:
-            if (value := self._recall(key)) is not None:
-                copy._remember(key, value)
-        return copy
-
     def _with_arcs(self, arcs: RaggedArc, attributes: dict[str, PerArc]) -> "Fsa":
-        copy = self._like(arcs, attributes)
+        copy = Fsa._of(arcs, attributes, self._non_tensor_attr.copy())
         _scores.trace(copy, (self, None))
         return copy
 
@@ -173,7 +165,7 @@ class Fsa(ArcsWithAttributes):
             else value._with(value.values.detach())
             for name, value in self._tensor_attr.items()
         }
-        return self._like(self.arcs, detached)
+        return Fsa._of(self.arcs, detached, self._non_tensor_attr.copy())
 
     def __getitem__(self, i: int) -> "Fsa":
         """One automaton of a batch, which shares its tensors."""

@@ -55,10 +55,13 @@ class _Traced(torch.autograd.Function):
 def lend_with_checked_scores(operation: str, arcs: RaggedArc) -> _core.Fsa:
     """On the arcs' GPU if possible. The core's searches must not meet NaN or +inf."""
     graph = arcs._lend(may_be_on_gpu=True)
+    if arcs._checked_revision == arcs._revision():
+        return graph
     if graph.gpu is None:
         _core.k2_check_scores(operation, graph, ON_HOST)
     elif not bool((arcs._score_column() < torch.inf).all()):
         _core.k2_check_scores(operation, arcs._lend(), ON_HOST)
+    arcs._checked_revision = arcs._revision()
     return graph
 
 
