@@ -18,7 +18,12 @@ class Remote(torch.Tensor):
 
     def __new__(cls, values):
         remote = torch.Tensor._make_wrapper_subclass(
-            cls, values.shape, values.stride(), values.storage_offset(), dtype=values.dtype, device=DEVICE
+            cls,
+            values.shape,
+            values.stride(),
+            values.storage_offset(),
+            dtype=values.dtype,
+            device=DEVICE,
         )
         remote.on_host = values
         return remote
@@ -35,15 +40,21 @@ class Remote(torch.Tensor):
 
 
 def _run(function, arguments, keywords):
-    tensors = [leaf for leaf in tree_leaves((arguments, keywords)) if isinstance(leaf, torch.Tensor)]
+    tensors = [
+        leaf for leaf in tree_leaves((arguments, keywords)) if isinstance(leaf, torch.Tensor)
+    ]
     remotes = [tensor for tensor in tensors if isinstance(tensor, Remote)]
     is_remote = keywords["device"] == DEVICE if keywords.get("device") else bool(remotes)
     if not remotes and not is_remote:
         return function(*arguments, **keywords)
     name = function.overloadpacket.__name__
-    if name not in _MAY_MIX and any(not isinstance(t, Remote) and t.dim() for t in tensors if remotes):
+    if name not in _MAY_MIX and any(
+        not isinstance(t, Remote) and t.dim() for t in tensors if remotes
+    ):
         raise RuntimeError(f"{function} was given tensors on two devices")
-    arguments, keywords = tree_map_only(Remote, lambda remote: remote.on_host, (arguments, keywords))
+    arguments, keywords = tree_map_only(
+        Remote, lambda remote: remote.on_host, (arguments, keywords)
+    )
     result = function(*arguments, **keywords | ({"device": "cpu"} if "device" in keywords else {}))
     if function._schema.is_mutable:
         return next((remote for remote in remotes if remote.on_host is result), result)

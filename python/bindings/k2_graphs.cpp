@@ -8,6 +8,7 @@
 #include "fsa/k2/edits.h"
 #include "fsa/k2/properties.h"
 #include "fsa/k2/state_scores.h"
+#include "fsa/k2/stored.h"
 #include "fsa/k2/text.h"
 
 namespace pathsum::python {
@@ -21,15 +22,11 @@ using ArcRows = nb::ndarray<const std::int32_t, nb::shape<-1, 4>, nb::c_contig>;
 template <class T>
 using Flat = nb::ndarray<const T, nb::ndim<1>, nb::c_contig>;
 
-std::span<const Arc> arcs_in(const ArcRows& rows) {
-  return {reinterpret_cast<const Arc*>(rows.data()), rows.shape(0)};
-}
-
 /// The arrays may be on a GPU. Nothing is checked.
 Fsa borrow(const ArcRows& arcs, const Flat<std::int64_t>& state_offsets,
            const Flat<std::int64_t>& arc_offsets, bool is_batch) {
   return FsaAccess::trust(
-      {.arcs = arcs_in(arcs),
+      {.arcs = {reinterpret_cast<const Arc*>(arcs.data()), arcs.shape(0)},
        .state_offsets = {state_offsets.data(), state_offsets.size()},
        .arc_offsets = {arc_offsets.data(), arc_offsets.size()},
        .is_batch = is_batch,
@@ -154,6 +151,8 @@ void bind_algorithms(nb::module_& module) {
              });
   bind<Fsa, IndexArray>(module, "k2_take_members", k2::take_members);
   bind<std::vector<Fsa>>(module, "k2_join_members", k2::join_members);
+  bind<Fsa>(module, "k2_sort_arcs", k2::sort_arcs);
+  bind<Fsa, bool>(module, "k2_keep_useful_states", k2::keep_useful_states);
   bind<Fsa>(module, "k2_add_epsilon_loops", k2::add_epsilon_loops);
   bind<Fsa>(module, "k2_remove_epsilon_loops", k2::remove_epsilon_loops);
   bind<Fsa, HostVector, double>(module, "k2_keep_arcs", k2::keep_arcs);
@@ -174,14 +173,8 @@ void bind_k2(nb::module_& module) {
   module.def("k2_offsets", [](const Fsa& a) {
     return nb::make_tuple(in_place(a, a.view().state_offsets), in_place(a, a.view().arc_offsets));
   });
-  bind<ArcRows>(module, "k2_count_states", [](const ArcRows& arcs, const Task& task) {
-    return k2::count_states(arcs_in(arcs), task);
-  });
-  bind<ArcRows, IndexArray, IndexArray>(
-      module, "k2_offsets_of_arcs",
-      [](const ArcRows& arcs, k2::Indexes states, k2::Indexes first_arcs, const Task& task) {
-        return k2::offsets_of_arcs(arcs_in(arcs), states, first_arcs, task);
-      });
+  bind<IndexArray, bool>(module, "k2_read_stored", k2::read_stored);
+  bind<Fsa>(module, "k2_stored_batch", k2::stored_batch);
   bind<Fsa>(module, "k2_properties", k2::properties_of);
   bind<Fsa>(module, "k2_check_scores", [](const Fsa& a, const Task& task) {
     k2::check_scores(a, task);

@@ -42,6 +42,59 @@ nb::list matching_stats(const ListArrays& groups, Label boundary, const HostArra
   });
 }
 
+nb::object pad_rows(const IndexArray& splits, const HostVector& values, double filler,
+                    bool repeats_edge, bool is_on_left, const Resources& resources) {
+  const k2::Rows rows = rows_of(splits, values.size());
+  k2::Column matrix;
+  run_as_task(kName, resources, [&](const Task& task) {
+    matrix = k2::pad_rows(rows, vector_of(values), {filler, repeats_edge, is_on_left}, task);
+  });
+  const auto height = static_cast<std::size_t>(rows.size());
+  return capsule_of(matrix.data, {height, height == 0 ? 0 : matrix.size / height}, matrix.dtype);
+}
+
+/// The splits and values of a list of lists of int32. Anything else gives None.
+nb::object from_lists(nb::handle given) {
+  if (!nb::isinstance<nb::list>(given)) return nb::none();
+  const auto rows = nb::borrow<nb::list>(given);
+  std::size_t total = 0;
+  for (const nb::handle row : rows) {
+    if (!nb::isinstance<nb::list>(row)) return nb::none();
+    total += nb::borrow<nb::list>(row).size();
+  }
+  if (!std::in_range<k2::Index>(total)) return nb::none();
+  const auto splits = std::make_shared<std::vector<k2::Index>>(1);
+  const auto values = std::make_shared<std::vector<k2::Index>>(total);
+  splits->reserve(rows.size() + 1);
+  k2::Index count = 0;
+  for (const nb::handle row : rows) {
+    for (const nb::handle item : nb::borrow<nb::list>(row)) {
+      if (!nb::try_cast(item, (*values)[count++], false)) return nb::none();
+    }
+    splits->push_back(count);
+  }
+  return capsules_of(
+      {{{splits, splits->data()}, std::ssize(*splits)}, {{values, values->data()}, count}});
+}
+
+nb::list to_lists(const IndexArray& splits, const IndexArray& values) {
+  const k2::Indexes bounds = rows_of(splits, values.size()).splits;
+  if (bounds.front() < 0 || std::cmp_greater(bounds.back(), values.size()) ||
+      !std::ranges::is_sorted(bounds)) {
+    throw ArgumentError(detail::message(kName, ": row_splits must rise from 0 to ", values.size()));
+  }
+  nb::list rows;
+  for (std::size_t row = 0; row + 1 < bounds.size(); ++row) {
+    const auto list = nb::steal(PyList_New(bounds[row + 1] - bounds[row]));
+    if (!list.is_valid()) throw nb::python_error();
+    for (k2::Index at = bounds[row]; at < bounds[row + 1]; ++at) {
+      PyList_SET_ITEM(list.ptr(), at - bounds[row], nb::int_(values.data()[at]).release().ptr());
+    }
+    rows.append(list);
+  }
+  return rows;
+}
+
 }  // namespace
 
 k2::Rows rows_of(const IndexArray& splits, std::size_t total) {
@@ -108,12 +161,23 @@ void bind_k2_rows(nb::module_& module) {
       return k2::drop_values(rows_of(splits, values.size()), vector_of(values), low, high, task);
     });
   });
-  module.def("k2_sort_rows", [](const IndexArray& splits, const HostVector& values, bool descending,
-                                const Resources& limits) {
+  module.def("k2_sort_rows",
+             [](const IndexArray& splits, const nb::ndarray<nb::device::cpu>& values,
+                bool descending, const Resources& limits) {
+               return columns_from(kName, limits, [&](const Task& task) {
+                 return k2::sort_rows(rows_of(splits, values.size()), view_of<1>(values, "values"),
+                                      descending, task);
+               });
+             });
+  module.def("k2_spread", [](const IndexArray& splits, std::size_t total, const HostVector& values,
+                             const Resources& limits) {
     return columns_from(kName, limits, [&](const Task& task) {
-      return k2::sort_rows(rows_of(splits, values.size()), vector_of(values), descending, task);
+      return k2::spread(rows_of(splits, total), vector_of(values), task);
     });
   });
+  module.def("k2_pad_rows", pad_rows);
+  module.def("k2_from_lists", from_lists);
+  module.def("k2_to_lists", to_lists);
   module.def("k2_unique_lists",
              [](const IndexArray& groups, const ListArrays& arrays, const Resources& limits) {
                return columns_from(kName, limits, [&](const Task& task) {

@@ -126,6 +126,14 @@ Marks useful_states(const Graph& graph, const Task& task) {
   return is_useful;
 }
 
+Buffer<State> marked_states(const Marks& is_useful, const Task& task) {
+  auto states = task.buffer<State>(kSearch);
+  for (State state = 0; state < is_useful.size(); ++state) {
+    if (is_useful[state] != 0) states.push_back(state);
+  }
+  return states;
+}
+
 void trim(Draft& draft, const Task& task) {
   const Marks is_useful = useful_states(draft.graph(), task);
   if (!is_all_useful(draft.graph(), is_useful)) keep_only(is_useful, draft, task);

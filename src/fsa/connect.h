@@ -10,6 +10,11 @@ namespace pathsum::detail {
 /// For each state, 1 if it lies on a complete path, and otherwise 0.
 Buffer<std::uint8_t> useful_states(const Graph& graph, const Task& task);
 
+/// Those states, by number.
+Buffer<State> marked_states(const Buffer<std::uint8_t>& is_useful, const Task& task);
+/// The useful states, in the order that `top_sort` gives them. Throws as it does.
+Buffer<State> useful_states_in_order(const Graph& graph, const Task& task);
+
 /// In place, on a finished draft. What stays keeps its order and its origins.
 void trim(Draft& draft, const Task& task);
 

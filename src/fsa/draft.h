@@ -37,6 +37,9 @@ class Origins {
   /// Never holds kNoArc.
   std::span<const std::int64_t> of(std::int64_t arc) const;
 
+  /// With `Tracing::one`, an entry for each arc.
+  std::span<const std::int64_t> all() const { return arcs_; }
+
   /// Forgets the arcs for which `is_kept(arc)` is false.
   template <class IsKept>
   void filter(std::int64_t count, IsKept is_kept);

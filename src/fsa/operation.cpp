@@ -33,6 +33,13 @@ Fsa freeze(Draft&& joined, Buffer<std::int64_t>&& state_offsets, bool is_batch) 
 
 void append_origins(const Origins& origins, std::int64_t arc_count, std::int64_t first_arc,
                     ArcMap& map) {
+  if (origins.tracing() == Tracing::one && map.offsets.empty()) {
+    const auto start = std::ssize(map.arcs);
+    map.arcs.insert(map.arcs.end(), origins.all().begin(), origins.all().end());
+    for (std::int64_t& arc : std::span(map.arcs).subspan(start))
+      arc += arc == kNoArc ? 0 : first_arc;
+    return;
+  }
   for (std::int64_t arc = 0; arc < arc_count; ++arc) {
     for (const std::int64_t origin : origins.of(arc)) map.arcs.push_back(first_arc + origin);
     if (!map.offsets.empty()) {

@@ -34,7 +34,9 @@ def assert_attributes_follow_ids(result, source):
     for row, weight in zip(result.ids.tolist(), weights.tolist(), strict=True):
         for id in row if isinstance(row, list) else [row]:
             expected[id] += weight
-    assert_same(torch.autograd.grad(result.scores, source.scores, weights)[0].tolist(), expected[1:])
+    assert_same(
+        torch.autograd.grad(result.scores, source.scores, weights)[0].tolist(), expected[1:]
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,8 +111,12 @@ def best_paths(fsa, key, most_arcs=math.inf):
 
 
 def assert_same_best(found, expected):
-    assert {key: ids for key, (_, ids) in found.items()} == {key: ids for key, (_, ids) in expected.items()}
-    assert [found[key][0] for key in expected] == pytest.approx([each[0] for each in expected.values()], abs=2e-4)
+    assert {key: ids for key, (_, ids) in found.items()} == {
+        key: ids for key, (_, ids) in expected.items()
+    }
+    assert [found[key][0] for key in expected] == pytest.approx(
+        [each[0] for each in expected.values()], abs=2e-4
+    )
 
 
 @pytest.mark.parametrize("pushing", Pushing)
@@ -127,7 +133,11 @@ def test_determinize_keeps_each_best_path(seed, pushing, real_device):
 
 @pytest.mark.parametrize(
     ("pushing", "first"),
-    [(Pushing.kNoWeightPushing, 0), (Pushing.kTropicalWeightPushing, 2), (Pushing.kLogWeightPushing, math.log(math.e + math.e**2))],
+    [
+        (Pushing.kNoWeightPushing, 0),
+        (Pushing.kTropicalWeightPushing, 2),
+        (Pushing.kLogWeightPushing, math.log(math.e + math.e**2)),
+    ],
 )
 def test_pushing_moves_the_undecided_score_forward(pushing, first):
     fsa = fsa_of("0 1 1 1;0 2 1 2;1 0 2 0;2 0 3 0;2 3 -1 0;3")
@@ -162,7 +172,9 @@ def test_remove_epsilon_counts_each_choice_of_real_arcs_once(seed, real_device):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_remove_epsilon_on_cycles(seed):
     fsa = rough_fsa(seed, states=5, arcs=12, labels=2, cyclic=True)
-    strings = k2.linear_fsa([list(s) for n in range(4) for s in itertools.product([1, 2], repeat=n)])
+    strings = k2.linear_fsa(
+        [list(s) for n in range(4) for s in itertools.product([1, 2], repeat=n)]
+    )
     found, expected = (
         k2.intersect(each, strings).get_tot_scores(True, False).tolist()
         for each in (k2.remove_epsilon(fsa), fsa)
@@ -182,7 +194,10 @@ def test_epsilons_give_way_to_loops():
     chain = k2.linear_fst([0, 1, 0, 2], [5, 0, 6, 7])
     chain.scores = torch.tensor([1.0, 2, 3, 4, 5])
     assert k2.linear_fsa_with_self_loops(chain).labels.tolist() == [0, 1, 0, 2, 0, -1]
-    for looped in (k2.remove_epsilon_and_add_self_loops(chain), k2.linear_fst_with_self_loops(chain)):
+    for looped in (
+        k2.remove_epsilon_and_add_self_loops(chain),
+        k2.linear_fst_with_self_loops(chain),
+    ):
         assert looped.aux_labels.tolist() == [[], [5], [], [6, 7], [], []]
         assert looped.scores.tolist() == [0, 3, 0, 7, 0, 5]
 
@@ -210,7 +225,10 @@ def test_replace_fsa(seed, real_device):
     outer = acceptor_of(rough_fsa(seed, states=4, arcs=7))
     parts = [acceptor_of(rough_fsa(seed + at, states=3, arcs=4)) for at in (20, 40)]
     choices = {0: [((), 0)], 1: [((1,), 0)]}
-    choices |= {2 + at: [(path.spoken, path.score) for path in paths_of(part)] for at, part in enumerate(parts)}
+    choices |= {
+        2 + at: [(path.spoken, path.score) for path in paths_of(part)]
+        for at, part in enumerate(parts)
+    }
     expected = language(
         (sum((labels for labels, _ in picked), ()), path.score + sum(score for _, score in picked))
         for path in paths_of(outer)
@@ -219,7 +237,9 @@ def test_replace_fsa(seed, real_device):
     source = k2.create_fsa_vec(parts).to(real_device)
     result, in_outer, in_parts = k2.replace_fsa(source, outer.to(real_device), 2, True)
     assert_same(language((path.spoken, path.score) for path in paths_of(result)), expected)
-    summed = k2.index_select(outer.scores, in_outer) + k2.index_select(source.scores, in_parts).cpu()
+    summed = (
+        k2.index_select(outer.scores, in_outer) + k2.index_select(source.scores, in_parts).cpu()
+    )
     assert result.scores.tolist() == summed.tolist()
 
 
@@ -253,7 +273,9 @@ def test_each_pair_of_matching_paths_gives_one_path(seed, has_epsilons, real_dev
     assert torch.equal(composed.labels, k2.index_select(a.labels, in_a))
     assert torch.equal(composed.inner, k2.index_select(a.aux_labels, in_a))
     assert torch.equal(composed.aux_labels, k2.index_select(b.aux_labels, in_b))
-    assert torch.equal(composed.extra, k2.index_select(a.extra, in_a) + k2.index_select(b.extra, in_b))
+    assert torch.equal(
+        composed.extra, k2.index_select(a.extra, in_a) + k2.index_select(b.extra, in_b)
+    )
     with pytest.raises(AttributeError, match="both automata have 'aux_labels'"):
         k2.intersect(a, b)
     del b.aux_labels

@@ -22,7 +22,9 @@ def splittings(frames):
 
 
 def pairs_of(graph, most_frames=4):
-    return [(path.labels, along(graph, "aux_labels", path)) for path in paths_of(graph, most_frames + 1)]
+    return [
+        (path.labels, along(graph, "aux_labels", path)) for path in paths_of(graph, most_frames + 1)
+    ]
 
 
 FRAMES = [frames for count in range(5) for frames in itertools.product(range(3), repeat=count)]
@@ -87,7 +89,9 @@ def edit_distance(ref, hyp):
 
 def test_alignments_score_minus_the_edit_distance(real_device):
     chance = random.Random(0)
-    refs, hyps = ([chance.choices([1, 2, 3], k=chance.randrange(7)) for _ in range(n)] for n in (5, 40))
+    refs, hyps = (
+        [chance.choices([1, 2, 3], k=chance.randrange(7)) for _ in range(n)] for n in (5, 40)
+    )
     partners = [chance.randrange(5) for _ in hyps]
     graphs = [k2.levenshtein_graph(each, device=real_device) for each in (refs, hyps)]
     alignments = k2.levenshtein_alignment(*graphs, ints(partners))

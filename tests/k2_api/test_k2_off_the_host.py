@@ -10,7 +10,9 @@ import pathsum.k2 as k2
 
 
 def results_on(device):
-    source = k2.create_fsa_vec([rough_fsa(seed, labels=1) for seed in range(3)]).requires_grad_(True)
+    source = k2.create_fsa_vec([rough_fsa(seed, labels=1) for seed in range(3)]).requires_grad_(
+        True
+    )
     batch = source.to(device)
     acceptors = k2.Fsa(k2.to_tensor(batch))
     batch.labels[batch.labels == 5] = 0

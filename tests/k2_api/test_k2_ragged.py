@@ -87,13 +87,17 @@ def test_choosing_and_joining(seed, real_device):
     assert chosen.tolist() == [rows[5], [], rows[1], rows[1]]
     assert torch.equal(ragged.values[places], chosen.values)
     assert ragged.index(RaggedTensor([[2, 1], []])).tolist() == [[rows[2], rows[1]], []]
-    firsts = [start for start, row in zip(accumulate([0, *map(len, rows)]), rows, strict=False) if row]
+    firsts = [
+        start for start, row in zip(accumulate([0, *map(len, rows)]), rows, strict=False) if row
+    ]
     assert ragged.index(ints(firsts), 1)[0].tolist() == [row[:1] for row in rows]
     assert ragged.remove_axis(0).tolist() == flat(rows)
     assert ragged.remove_axis(1).tolist() == [flat(row) for row in rows]
     assert ragged.arange(1, 1, len(flat(rows))).tolist() == flat(rows)[1:]
     assert k2.ragged.cat([ragged, other], 0).tolist() == rows + others
-    assert k2.ragged.cat([ragged, other], 1).tolist() == [a + b for a, b in zip(rows, others, strict=True)]
+    assert k2.ragged.cat([ragged, other], 1).tolist() == [
+        a + b for a, b in zip(rows, others, strict=True)
+    ]
 
 
 @pytest.mark.parametrize("dtype", [torch.int32, torch.float32, torch.float64])
@@ -126,9 +130,14 @@ def test_rows_are_reduced_filtered_sorted_and_padded(seed, dtype, real_device):
 def test_unique_is_exact(seed, real_device):
     groups = [group + group[:2] for group in lists(seed, 3)]
     kept, counts, firsts = RaggedTensor(groups, device=real_device).unique(True, True)
-    expected = [sorted(map(list, set(map(tuple, group))), key=lambda row: (len(row), row)) for group in groups]
+    expected = [
+        sorted(map(list, set(map(tuple, group))), key=lambda row: (len(row), row))
+        for group in groups
+    ]
     assert kept.tolist() == expected
-    assert counts.tolist() == [[*map(group.count, each)] for group, each in zip(groups, expected, strict=True)]
+    assert counts.tolist() == [
+        [*map(group.count, each)] for group, each in zip(groups, expected, strict=True)
+    ]
     assert [flat(groups)[at] for at in firsts.tolist()] == flat(expected)
     assert RaggedTensor([[2], [1], [2]]).unique() == (RaggedTensor([[1], [2]]), None, None)
 
@@ -153,7 +162,9 @@ def test_gradients_match_finite_differences():
 
     values = torch.tensor([1, 2, 0.5, 3, 1.5], dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(everything, values)
-    assert everything(values)[1][0].item() == pytest.approx(math.log(sum(map(math.exp, [1, 2, 0.5, 0.5]))))
+    assert everything(values)[1][0].item() == pytest.approx(
+        math.log(sum(map(math.exp, [1, 2, 0.5, 0.5])))
+    )
 
 
 def test_a_row_of_impossible_scores_makes_no_nan():
@@ -212,7 +223,8 @@ def test_bad_arguments(call, words):
 def test_matching_stats_agree_with_a_search_of_all_pairs():
     chance, eos, most = random.Random(0), 9, 3
     groups = [
-        [[*chance.choices([1, 2, 3], k=chance.randrange(5)), eos] for _ in range(6)] for _ in range(8)
+        [[*chance.choices([1, 2, 3], k=chance.randrange(5)), eos] for _ in range(6)]
+        for _ in range(8)
     ]
     tokens = RaggedTensor(groups)
     counts = ints([chance.random() < 0.6 for _ in range(tokens.numel())])

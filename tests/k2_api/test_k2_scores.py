@@ -12,7 +12,12 @@ import pathsum.k2 as k2
 
 def batch_of(seed):
     """With a member in order, one out of order, one with no states and one with no path."""
-    members = [rough_fsa(seed, in_order=True), fsa_of(""), rough_fsa(seed + 20), fsa_of("0 1 1 0;2")]
+    members = [
+        rough_fsa(seed, in_order=True),
+        fsa_of(""),
+        rough_fsa(seed + 20),
+        fsa_of("0 1 1 0;2"),
+    ]
     return k2.create_fsa_vec([k2.Fsa(member.arcs) for member in members])
 
 
@@ -29,7 +34,9 @@ def brute_force(batch, scores, is_log):
         sums["tot_scores"].append(total)
         for state in range(last + 1):
             sums["forward_scores"].append(summed([a for a, end in from_start if end == state], own))
-            sums["backward_scores"].append(summed([a for a, end in walks(fsa, state) if end == last], own))
+            sums["backward_scores"].append(
+                summed([a for a, end in walks(fsa, state) if end == last], own)
+            )
         for arc in range(fsa.num_arcs):
             through = [arcs for arcs in complete if arc in arcs]
             sums["arc_post"].append(summed(through, own) - (total if through else 0))

@@ -12,7 +12,7 @@ from . import fsa_properties as bits
 from ._arcs import RaggedArc, made_on_host
 from ._attributes import PerArc
 from ._builders import chains_of
-from ._calls import CPU, ON_HOST
+from ._calls import CPU, ON_HOST, works_on
 from ._fsa import Fsa
 from ._ragged_tensor import RaggedTensor
 from ._results import checked, made_by, mapped, merged, paired
@@ -41,7 +41,7 @@ def _unchanged(fsa: Fsa, ret_arc_map: bool) -> Any:
     return fsa, torch.arange(fsa.num_arcs, dtype=torch.int32, device=fsa.device)
 
 
-def _natively(fsa: Fsa, algorithm: Callable[..., Any], *options: Any) -> tuple[Fsa, Tensor]:
+def _on_gpu(fsa: Fsa, algorithm: Callable[..., Any], *options: Any) -> tuple[Fsa, Tensor]:
     device = fsa.device
     graph, [arc_map] = made_by(algorithm, device, fsa.arcs._lend(may_be_on_gpu=True), *options)
     return mapped(fsa, RaggedArc._of(graph, device), arc_map), arc_map
@@ -66,7 +66,10 @@ def arc_sort(fsa: Fsa, ret_arc_map: bool = False) -> Any:
     arcs = checked("k2.arc_sort", fsa)
     if "is_sorted" in arcs._known() or _has(arcs, bits.ARC_SORTED):
         return _unchanged(fsa, ret_arc_map)
-    result, arc_map = _natively(fsa, _core.arc_sort, "input")
+    if works_on(arcs._device):
+        result, arc_map = _on_gpu(fsa, _core.arc_sort, "input")
+    else:
+        result, arc_map = edited("k2.arc_sort", _core.k2_sort_arcs, fsa)
     result._arcs._known()["is_sorted"] = True
     return (result, arc_map) if ret_arc_map else result
 
@@ -81,16 +84,22 @@ def _is_connected(arcs: RaggedArc) -> bool:
     return arcs._device is CPU and _core.k2_is_connected("k2.connect", arcs._lend(), ON_HOST)
 
 
+def _useful_part(name: str, fsa: Fsa, in_order: bool) -> Fsa:
+    if works_on(checked(name, fsa)._device):
+        return known_connected(_on_gpu(fsa, _core.top_sort if in_order else _core.connect)[0])
+    return known_connected(edited(name, _core.k2_keep_useful_states, fsa, in_order)[0])
+
+
 def connect(fsa: Fsa) -> Fsa:
     """Keeps what lies on a complete path, in order. Gives `fsa` itself if all of it does."""
-    is_connected = _is_connected(checked("k2.connect", fsa))
-    return known_connected(fsa if is_connected else _natively(fsa, _core.connect)[0])
+    if _is_connected(checked("k2.connect", fsa)):
+        return known_connected(fsa)
+    return _useful_part("k2.connect", fsa, False)
 
 
 def top_sort(fsa: Fsa) -> Fsa:
     """Connects, and numbers the states so that no arc leads to a lower one. Loops are allowed."""
-    checked("k2.top_sort", fsa)
-    return known_connected(_natively(fsa, _core.top_sort)[0])
+    return _useful_part("k2.top_sort", fsa, True)
 
 
 def add_epsilon_self_loops(fsa: Fsa, ret_arc_map: bool = False) -> Any:

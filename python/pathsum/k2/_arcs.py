@@ -31,7 +31,10 @@ def _with_version(tensor: Tensor) -> Tensor:
     if not tensor.is_inference():
         return tensor
     with torch.inference_mode(False):
-        return from_dlpack(to_dlpack(tensor))
+        layout = tensor.storage_offset(), tensor.shape, tensor.stride()
+        return torch.empty(0, dtype=tensor.dtype, device=tensor.device).set_(
+            tensor.untyped_storage(), *layout
+        )
 
 
 class RaggedArc:
@@ -148,7 +151,7 @@ class RaggedArc:
         return self._copy(self.values().to(target), states, starts)
 
     def cpu(self) -> "RaggedArc":
-        return self.to(CPU)
+        return self if self._device is CPU else self.to(CPU)
 
     def clone(self) -> "RaggedArc":
         return self._copy(self.values().clone(), *self._both_offsets())
@@ -217,7 +220,7 @@ class RaggedArc:
             return self.values().select(1, LABEL) < 0
         lasts = self._both_offsets()[0].diff().int() - 1
         if len(lasts) != 1:
-            lasts = _rows.gather(lasts, _rows.row_ids(self._first_arcs(), self._count))
+            lasts = _rows.spread(self._first_arcs(), self._count, lasts)
         return self.values().select(1, DESTINATION) == lasts
 
     def _score_column(self) -> Tensor:
@@ -284,37 +287,23 @@ def arcs_from_tensor(stored: Tensor) -> RaggedArc:
     """Reads what `arcs_to_tensor` gives, in place if it is contiguous."""
     if stored.dtype != torch.int32:
         raise TypeError(f"k2.Fsa: the arcs are {stored.dtype}, but must be int32")
-    stored = stored.contiguous()
     is_batch = stored.dim() == 1 and stored.numel() > 0
-    size = int(stored[0]) if is_batch else 1
-    start = 2 * size + 4
-    if is_batch and 4 <= start <= len(stored) and (len(stored) - start) % 4 == 0:
-        rows, header = stored[start:].view(-1, 4), stored[2:start].cpu()
-        on_host, states, first_arcs = rows.cpu(), header[: size + 1], header[size + 1 :]
-    elif stored.numel() == 0 or (stored.dim() == 2 and stored.shape[1] == 4):
-        rows = stored if stored.numel() else stored.view(0, 4)
-        on_host = rows.cpu()
-        count = _core.k2_count_states("k2.Fsa", to_dlpack(on_host), ON_HOST)
-        states, first_arcs = _nested.int32_tensor([0, count]), _nested.int32_tensor([0, len(rows)])
-    else:
+    if not is_batch and stored.numel() and (stored.dim() != 2 or stored.shape[1] != 4):
         raise ValueError(
             f"k2.Fsa: the arcs have shape {list(stored.shape)}, but must be [arcs, 4], or a batch "
             "as to_tensor gives it"
         )
-    [starts] = _core.k2_offsets_of_arcs(
-        "k2.Fsa", to_dlpack(on_host), lend_on_host(states), lend_on_host(first_arcs), ON_HOST
-    )
-    arcs = RaggedArc._of_tensors(on_host, states.long(), from_dlpack(starts), is_batch, False)
+    words = stored.contiguous() if is_batch else stored.contiguous().view(-1)
+    offsets = _core.k2_read_stored("k2.Fsa", lend_on_host(words), is_batch, ON_HOST)
+    states, starts = tensors_on(device_of(words), offsets)
+    rows = (words[2 * states.numel() + 2 :] if is_batch else words).view(-1, 4)
+    arcs = RaggedArc._of_tensors(rows, states, starts, is_batch, False)
     arcs._properties()
-    if rows.is_cpu:
-        return arcs
-    return arcs._copy(rows, *(level.to(rows.device) for level in arcs._both_offsets()))
+    return arcs
 
 
 def arcs_to_tensor(arcs: RaggedArc) -> Tensor:
-    """One automaton's rows. A batch is flat: its size, 0, its states' and arcs' splits, its rows."""
+    """One automaton's rows; or a flat copy of a batch's, after a header of its offsets."""
     if not arcs._is_batch:
         return arcs.values()
-    states = arcs.row_splits(1)
-    size = states.new_tensor([arcs.dim0(), 0])
-    return torch.cat([size, states, arcs._first_arcs(), arcs.values().view(-1)])
+    return tensors_on(arcs._device, _core.k2_stored_batch("k2.to_tensor", arcs._lend(), ON_HOST))[0]

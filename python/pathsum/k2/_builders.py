@@ -35,8 +35,7 @@ def as_sequences(
         target = sequences.device if target.type == "cpu" else target
     else:
         try:
-            splits, items = _nested.flattened(sequences)
-            sequences = RaggedTensor._of(splits, _nested.int32_tensor(items))
+            sequences = RaggedTensor._of(*_nested.as_tensors(sequences, torch.int32))
         except (TypeError, ValueError) as error:
             raise ValueError(f"{operation}: expected a list of lists of labels") from error
     if sequences.num_axes != 2:
@@ -71,9 +70,8 @@ def linear_fst(labels: Sequence[Any], aux_labels: Sequence[Any]) -> Fsa:
     if list(map(len, inputs)) != list(map(len, outputs)):
         raise ValueError("k2.linear_fst: labels and aux_labels differ in length")
     fst = linear_fsa(labels)
-    fst._tensor_attr["aux_labels"] = _nested.int32_tensor(
-        _nested.flattened([[*row, -1] for row in outputs])[1]
-    )
+    ended = [[*row, -1] for row in outputs]
+    fst._tensor_attr["aux_labels"] = _nested.as_tensors(ended, torch.int32)[1]
     return fst
 
 

@@ -28,6 +28,12 @@ def sum_rows(
     return sums
 
 
+def spread(splits: Tensor, total: int, values: Tensor) -> Tensor:
+    if not needs_gradient(values):
+        return _rows.spread(splits, total, values)
+    return gather(values, _rows.row_ids(splits, total))
+
+
 def logsumexp_rows(splits: Tensor, values: Tensor, initial: float) -> Tensor:
     if not needs_gradient(values):
         return _rows.reduce_rows(splits, values, _rows.LOGSUMEXP, initial)
@@ -37,7 +43,7 @@ def logsumexp_rows(splits: Tensor, values: Tensor, initial: float) -> Tensor:
 
 def summed_back(upstream: Tensor, splits: Tensor, through: Tensor, size: int) -> Tensor:
     """The gradient of `sum_rows(splits, values, 0, through)` in `size` values."""
-    return _rows.scatter_sum(gather(upstream, _rows.row_ids(splits, len(through))), through, size)
+    return _rows.scatter_sum(spread(splits, len(through), upstream), through, size)
 
 
 class _Gather(torch.autograd.Function):
@@ -62,7 +68,7 @@ class _Sum(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> Any:
         if ctx.through is None:
-            return gather(upstream[0], _rows.row_ids(ctx.splits, ctx.size)), None, None, None
+            return spread(ctx.splits, ctx.size, upstream[0]), None, None, None
         return summed_back(upstream[0], ctx.splits, ctx.through, ctx.size), None, None, None
 
 
@@ -77,6 +83,6 @@ class _LogSumExp(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> Any:
         values, sums = ctx.saved_tensors
-        rows = _rows.row_ids(ctx.splits, len(values))
-        shares = (values - gather(sums.nan_to_num(torch.nan, torch.inf, 0), rows)).exp()
-        return shares * gather(upstream[0], rows), None, None
+        rows = ctx.splits, len(values)
+        shares = (values - spread(*rows, sums.nan_to_num(torch.nan, torch.inf, 0))).exp()
+        return shares * spread(*rows, upstream[0]), None, None

@@ -3,13 +3,12 @@
 from torch import Tensor
 
 from .. import _core
-from ._algorithms import remove_epsilon_self_loops
 from ._builders import Sequences, as_sequences, transducer
 from ._calls import Device
 from ._fsa import Fsa
 from ._intersect import intersect_device
 from ._paths import shortest_path
-from ._results import checked
+from ._results import checked, paired
 
 _HALF_AN_EDIT = -0.5
 _OFFSET = "__ins_del_score_offset_internal_attr_"
@@ -50,8 +49,10 @@ def levenshtein_alignment(
         hyps = hyps.detach()
     if "aux_labels" in hyps._tensor_attr:
         hyps.rename_tensor_attribute_("aux_labels", "hyp_labels")
-    alignments = shortest_path(
-        remove_epsilon_self_loops(intersect_device(refs, hyps, hyp_to_ref_map)), True
-    )
+    # Only the best paths are given the graphs' attributes.
+    lattices, *maps = intersect_device(Fsa(refs.arcs), Fsa(hyps.arcs), hyp_to_ref_map, True, True)
+    lattices.in_refs, lattices.in_hyps = maps
+    best = shortest_path(lattices, True)
+    alignments = paired(refs, hyps, best.arcs, best.in_refs, best.in_hyps)
     alignments.scores = alignments.scores - getattr(alignments, _OFFSET)
     return alignments.rename_tensor_attribute_("aux_labels", "ref_labels")

@@ -43,8 +43,6 @@ def add_submodules(package: ModuleType) -> None:
     known = vars(_nbest) | vars(_results) | vars(package)
     for name, listed in _LISTS.items():
         full_name = f"{package.__name__}.{name}"
-        sys.modules[full_name] = module_of(
-            full_name, {key: known[key] for key in listed.split()}
-        )
+        sys.modules[full_name] = module_of(full_name, {key: known[key] for key in listed.split()})
         # The two losses are functions with their modules' names.
         vars(package).setdefault(name, sys.modules[full_name])

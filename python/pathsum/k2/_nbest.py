@@ -88,7 +88,7 @@ class Nbest:
         with torch.no_grad():
             scores = self.total_scores()
         splits = scores.shape.row_splits(1)
-        ranked = _rows.sorted_places(splits, scores.values, descending=True)
+        ranked = _rows.sort_rows(splits, scores.values, descending=True)
         ranks = torch.arange(k, dtype=torch.int32, device=splits.device)
         begins, ends = splits[:-1, None], splits[1:, None]
         places = torch.minimum(begins + ranks, ends - 1).masked_fill_(begins == ends, -1)

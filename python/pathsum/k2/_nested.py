@@ -10,6 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .. import _core
+from ._calls import from_dlpack
+
 _LISTS = (list, tuple)
 
 
@@ -39,7 +42,7 @@ def flattened(rows: Sequence[Any]) -> tuple[list[Tensor], list[Any]]:
         rows = items
 
 
-def values_of(items: list[Any], dtype: torch.dtype | None) -> Tensor:
+def _values_of(items: list[Any], dtype: torch.dtype | None) -> Tensor:
     """By default they are int32 if they can be, and otherwise float32."""
     if dtype is None or dtype is torch.int32:
         try:
@@ -54,6 +57,14 @@ def values_of(items: list[Any], dtype: torch.dtype | None) -> Tensor:
     except (TypeError, ValueError):
         raise ValueError("k2.ragged: the lists must hold numbers, all at the same depth") from None
     return values
+
+
+def as_tensors(rows: Sequence[Any], dtype: torch.dtype | None) -> tuple[list[Tensor], Tensor]:
+    """The splits of each level, and the values."""
+    if (dtype is None or dtype is torch.int32) and (made := _core.k2_from_lists(rows)):
+        return [from_dlpack(made[0])], from_dlpack(made[1])
+    splits, items = flattened(rows)
+    return splits, _values_of(items, dtype)
 
 
 def nested(items: list[Any], splits: Sequence[Tensor]) -> list[Any]:

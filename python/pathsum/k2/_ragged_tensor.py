@@ -61,9 +61,8 @@ class RaggedTensor:
             self._values = data.contiguous().view(-1)
         elif isinstance(data, (str, list, tuple)):
             rows = _nested.parsed(data, _nested.number) if isinstance(data, str) else data
-            splits, items = _nested.flattened(rows)
-            self._shape = RaggedShape._of(splits, len(items))
-            self._values = _nested.values_of(items, dtype)
+            splits, self._values = _nested.as_tensors(rows, dtype)
+            self._shape = RaggedShape._of(splits, self._values.numel())
             if (target := device_named(device)) is not CPU:
                 self._shape, self._values = self._shape.to(target), self._values.to(target)
         else:
@@ -157,7 +156,8 @@ class RaggedTensor:
         return self._with(self._values.clone())
 
     def tolist(self) -> list[Any]:
-        return _nested.nested(self._values.tolist(), self._shape._splits)
+        *outer, last = self._shape._splits
+        return _nested.nested(_rows.to_lists(last, self._values), outer)
 
     def __getitem__(self, key: int | slice | Tensor) -> Any:
         """One row, which is a tensor if there are two axes; or a slice, or a choice, of rows."""
@@ -246,12 +246,12 @@ class RaggedTensor:
         return self._extreme(_rows.ARGMAX, initial_value)
 
     def _for_each_item(self, row_values: Tensor) -> Tensor:
-        return _differentiable.gather(row_values, self._shape.row_ids(self.num_axes - 1))
+        return _differentiable.spread(self._shape._splits[-1], self._shape._total, row_values)
 
     def normalize(self, use_log: bool) -> "RaggedTensor":
         """Makes each row sum to 1, or its exponentials if `use_log`."""
         if use_log:
-            return self._with(self._values - self._for_each_item(self.logsumexp()))
+            return self._with(self._for_each_item(self.logsumexp().neg()).add_(self._values))
         return self._with(self._values / self._for_each_item(self.sum()))
 
     def add(self, value: Tensor, alpha: float = 1) -> "RaggedTensor":
@@ -270,21 +270,12 @@ class RaggedTensor:
                 "k2.RaggedTensor.pad: mode must be 'constant' or 'replicate', and there must be 2 "
                 f"axes, but mode is {mode!r} and there are {self.num_axes}"
             )
-        splits, width = self._shape._splits[0], self._shape.max_size(1)
-        begins, ends = splits[:-1, None], splits[1:, None]
-        columns = torch.arange(width, dtype=torch.int32, device=splits.device)
-        places = (ends - width if pad_left else begins) + columns
-        if mode == "replicate":
-            places.clamp_(begins, ends - 1)
-        places.masked_fill_((places < begins) | (places >= ends), -1)
-        return _differentiable.gather(self._values, places.view(-1), padding_value).view(
-            places.shape
-        )
+        options = padding_value, mode == "replicate", bool(pad_left)
+        return _rows.pad_rows(self._shape._splits[0], self._values, *options)
 
     def sort_(self, descending: bool = False, need_new2old_indexes: bool = False) -> Tensor | None:
         """A stable sort of each row, in place. If asked, gives where each value came from."""
-        places = _rows.sorted_places(self._shape._splits[-1], self._values, descending)
-        self._values.detach().copy_(_rows.gather(self._values, places))
+        places = _rows.sort_rows(self._shape._splits[-1], self._values, bool(descending))
         return places if need_new2old_indexes else None
 
     def unique(

@@ -1,16 +1,18 @@
-"""The steps that ragged operations are made of. None of them is differentiable.
+"""The steps that ragged operations are made of. Only those that say so are differentiable.
 
 Each is written as tensor operations, for any device and type, after a short cut to the core's loop
 for vectors on the host. Splits and indexes are contiguous int32, and index -1 stands for nothing.
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .. import _core
 from ._calls import ON_HOST, from_dlpack, to_dlpack
+from ._nested import nested
 
 SUM, MAX, MIN, ARGMAX, LOGSUMEXP = range(5)
 _CORE_TYPES = frozenset([torch.int32, torch.int64, torch.float32, torch.float64])
@@ -98,7 +100,7 @@ def take_rows(
 def reduce_rows(
     splits: Tensor, values: Tensor, reduction: int, initial: float, through: Tensor | None = None
 ) -> Tensor:
-    """With `through`, item i is `values[through[i]]`. Of equal values, ARGMAX gives the last."""
+    """With `through`, a SUM is of `values[through]`. Of equal values, ARGMAX gives the last."""
     if _suits_core(values):
         lent = None if through is None else to_dlpack(through)
         [results] = _core.k2_reduce_rows(
@@ -130,10 +132,45 @@ def drop_values(splits: Tensor, values: Tensor, low: float, high: float) -> tupl
     return gather(splits_of(is_kept), splits), values[is_kept]
 
 
-def sorted_places(splits: Tensor, values: Tensor, descending: bool) -> Tensor:
-    """Where each item comes from, after a stable sort of each row."""
+def sort_rows(splits: Tensor, values: Tensor, descending: bool) -> Tensor:
+    """A stable sort of each row, in place. Gives where each item came from."""
     if _suits_core(values):
         [places] = _core.k2_sort_rows(to_dlpack(splits), to_dlpack(values), descending, ON_HOST)
+        torch.autograd.graph.increment_version(values)
         return from_dlpack(places)
     by_value = values.detach().argsort(stable=True, descending=descending)
-    return by_value[row_ids(splits, len(values))[by_value].argsort(stable=True)].int()
+    order = by_value[row_ids(splits, len(values))[by_value].argsort(stable=True)].int()
+    values.detach().copy_(gather(values, order))
+    return order
+
+
+def spread(splits: Tensor, total: int, values: Tensor) -> Tensor:
+    """Each row's value, for each of its items."""
+    if _suits_core(values):
+        return from_dlpack(_core.k2_spread(to_dlpack(splits), total, to_dlpack(values), ON_HOST)[0])
+    return values.detach().repeat_interleave(splits.diff(), output_size=total)
+
+
+def pad_rows(
+    splits: Tensor, values: Tensor, filler: float, repeats_edge: bool, is_on_left: bool
+) -> Tensor:
+    """A matrix as wide as the longest row. This one is differentiable."""
+    if _suits_core(values) and not values.requires_grad:
+        options = filler, repeats_edge, is_on_left
+        return from_dlpack(
+            _core.k2_pad_rows(to_dlpack(splits), to_dlpack(values), *options, ON_HOST)
+        )
+    begins, ends = splits[:-1, None], splits[1:, None]
+    width = int((ends - begins).max()) if len(begins) else 0
+    columns = torch.arange(width, dtype=torch.int32, device=splits.device)
+    places = (ends - width if is_on_left else begins) + columns
+    if repeats_edge:
+        places.clamp_(begins, ends - 1)
+    is_outside = (places < begins) | (places >= ends)
+    return values[places.masked_fill_(is_outside, 0)].masked_fill(is_outside, filler)
+
+
+def to_lists(splits: Tensor, values: Tensor) -> list[Any]:
+    if values.dtype is torch.int32 and _suits_core(values):
+        return _core.k2_to_lists(to_dlpack(splits), to_dlpack(values.contiguous()))
+    return nested(values.tolist(), [splits])

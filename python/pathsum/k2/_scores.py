@@ -103,9 +103,9 @@ class _Totals(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, *upstream: Tensor) -> Any:
         [counts] = ctx.saved_tensors
-        weights = _rows.gather(upstream[0].float(), _rows.row_ids(ctx.first_arcs, len(counts)))
+        weights = _rows.spread(ctx.first_arcs, counts.numel(), upstream[0].float())
         # An arc that no path takes gets 0, even if -inf has made NaN of what comes from above.
-        return weights.mul_(counts).masked_fill_(counts == 0, 0), None, None, None
+        return weights.mul_(counts).masked_fill_(counts.logical_not(), 0), None, None, None
 
 
 def of_states(fsa: ArcsWithAttributes, is_forward: bool, is_double: bool, is_log: bool) -> Tensor:

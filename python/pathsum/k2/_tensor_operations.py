@@ -87,7 +87,7 @@ def get_best_matching_stats(
     arrays = scores.detach().float(), as_indexes(f"{name}: counts", counts, CPU)
     made = _core.k2_matching_stats(groups._lend_lists(), eos, *map(lend_on_host, arrays), ON_HOST)
     means, variances, numbers, lengths = tensors_on(tokens.device, made)
-    starts = _rows.gather(shape._splits[-1], shape.row_ids(shape.num_axes - 1))
+    starts = _rows.spread(shape._splits[-1], shape.numel(), shape._splits[-1][:-1])
     positions = torch.arange(len(starts), dtype=torch.int32, device=starts.device).sub_(starts)
     orders = lengths.masked_fill(lengths > positions + 1, max_order).clamp_max_(max_order)
     return means, variances, numbers, orders

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fsa/arc_sort.h"
+#include "fsa/connect.h"
 #include "fsa/incoming.h"
 
 namespace pathsum::detail::k2 {
@@ -99,6 +101,36 @@ Made join_members(std::span<const Fsa> batches, const Task& task) {
     for_graphs(each, [&](const Graph& graph) { writer.add_automaton(graph); });
   }
   return std::move(writer).finish(true);
+}
+
+Made sort_arcs(const Fsa& a, const Task& task) {
+  auto ranks = task.buffer<RankedArc>("the order of a state's arcs");
+  return rewrite(a, 0, task, [&](Writer& writer, const Graph& graph) {
+    for (State state = 0; state < graph.final_state(); ++state) {
+      rank_arcs(graph, state, Side::input, ranks, task);
+      for (const RankedArc& ranked : ranks) {
+        copier(writer)(graph.arcs[ranked.arc], graph.first_arc + ranked.arc);
+      }
+      writer.end_state();
+    }
+  });
+}
+
+Made keep_useful_states(const Fsa& a, bool in_order, const Task& task) {
+  return rewrite(a, 0, task, [&](Writer& writer, const Graph& graph) {
+    const Buffer<State> states = in_order ? useful_states_in_order(graph, task)
+                                          : marked_states(useful_states(graph, task), task);
+    auto numbers = task.buffer<State>(kNumbers, graph.num_states, kNoState);
+    for (State number = 0; number < states.size(); ++number) numbers[states[number]] = number;
+    for (State number = 0; number + 1 < states.size(); ++number) {
+      for (const Arc& arc : graph.arcs_of(states[number])) {
+        const State next = numbers[arc.destination];
+        if (next == kNoState || arc.score == kImpossible) continue;
+        writer.add(next, arc.label, arc.score, graph.first_arc + (&arc - graph.arcs));
+      }
+      writer.end_state();
+    }
+  });
 }
 
 Made add_epsilon_loops(const Fsa& a, const Task& task) {

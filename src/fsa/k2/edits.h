@@ -1,6 +1,6 @@
 // Rearranging automata on the host, with the states and arcs numbered as k2 numbers them.
 //
-// The first column of each result is its arc map. Unlike the algebra's, these keep dead ends.
+// The first column of each result is its arc map. Dead ends stay, unless it says otherwise.
 #pragma once
 
 #include "fsa/k2/writer.h"
@@ -11,6 +11,10 @@ namespace pathsum::detail::k2 {
 Made take_members(const Fsa& a, Indexes chosen, const Task& task);
 /// The same for every member of each in turn. Unlike `Fsa::batch`, it copies them only once.
 Made join_members(std::span<const Fsa> batches, const Task& task);
+
+/// What `arc_sort`, `connect` and `top_sort` give, in a little over half of their memory.
+Made sort_arcs(const Fsa& a, const Task& task);
+Made keep_useful_states(const Fsa& a, bool in_order, const Task& task);
 
 /// An epsilon loop becomes the first arc of each state but the last.
 Made add_epsilon_loops(const Fsa& a, const Task& task);

@@ -82,41 +82,4 @@ void check_scores(const Fsa& a, const Task& task) {
   }
 }
 
-State count_states(std::span<const Arc> arcs, const Task& task) {
-  std::int64_t highest = -2;
-  for (auto arc = arcs.rbegin(); arc != arcs.rend(); ++arc) {
-    if (arc->label == kFinal) return next_state(std::max(arc->destination, 0), task) + 1;
-    highest = std::max<std::int64_t>({highest, arc->source, arc->destination});
-  }
-  return next_state(highest + 2, task);
-}
-
-Columns offsets_of_arcs(std::span<const Arc> arcs, Indexes state_offsets, Indexes first_arcs,
-                        const Task& task) {
-  const Rows states{state_offsets, std::max(state_offsets.back(), 0)};
-  const Rows members{first_arcs, std::ssize(arcs)};
-  if (state_offsets.front() != 0 || first_arcs.front() != 0 || first_arcs.back() != members.total) {
-    task.fail("the batch's offsets do not cover its ", arcs.size(), " arcs");
-  }
-  auto offsets = task.buffer<std::int64_t>("the states' offsets", states.total + 1);
-  for (std::int64_t member = 0; member < members.size(); ++member) {
-    const auto [first, beyond] = states.of(member, task);
-    const auto [begin, end] = members.of(member, task);
-    State previous = 0;
-    for (Index arc = begin; arc < end; ++arc) {
-      const State source = arcs[arc].source;
-      if (source < previous || source >= beyond - first) {
-        task.fail("arc ", arc, " leaves state ", source, ", but arcs must be in the order of their",
-                  " sources, which are 0 to ", beyond - first - 2);
-      }
-      offsets[first + source + 1] = arc + 1;
-      previous = source;
-    }
-  }
-  for (std::int64_t state = 0; state < states.total; ++state) {
-    offsets[state + 1] = std::max(offsets[state + 1], offsets[state]);
-  }
-  return {Column::of(std::move(offsets))};
-}
-
 }  // namespace pathsum::detail::k2

@@ -15,12 +15,4 @@ bool is_connected(const Fsa& a, const Task& task);
 /// Throws unless every score is -inf or finite.
 void check_scores(const Fsa& a, const Task& task);
 
-/// One automaton's states, which end at the final arcs' destination, or else after the highest.
-State count_states(std::span<const Arc> arcs, const Task& task);
-
-/// Where each state's arcs start, and then the end, given where each automaton's states and arcs
-/// do. Throws if those are out of order, or the arcs are.
-Columns offsets_of_arcs(std::span<const Arc> arcs, Indexes state_offsets, Indexes first_arcs,
-                        const Task& task);
-
 }  // namespace pathsum::detail::k2

@@ -37,14 +37,6 @@ Columns with_type(const Vector& values, const Task& task, Action action) {
   }
 }
 
-template <class T>
-Buffer<T> uninitialised(std::int64_t size, const Task& task) {
-  auto buffer = task.buffer<T>(kRows);
-  buffer.reserve(size);
-  buffer.resize_uninitialised(size);
-  return buffer;
-}
-
 /// An infinity becomes an integer type's extreme.
 template <class T>
 T saturated(double value) {
@@ -76,29 +68,34 @@ T log_sum(Rows::Bounds row, T initial, Item item) {
   return shift + std::log(static_cast<T>(sum));
 }
 
+template <class Reduce>
+Column each_row(Rows rows, const Task& task, Reduce reduce) {
+  const Fixed<decltype(reduce(Rows::Bounds{}))> results(rows.size(), task);
+  for (std::int64_t row = 0; row < rows.size(); ++row) results[row] = reduce(rows.of(row, task));
+  return results;
+}
+
+template <class T, class Item, class Combine>
+Column folded(Rows rows, T initial, Item item, Combine combine, const Task& task) {
+  return each_row(rows, task, [&](Rows::Bounds row) {
+    T result = initial;
+    for (Index at = row.begin; at < row.end; ++at) result = combine(result, item(at));
+    return result;
+  });
+}
+
 template <class T, class Item>
 Column reduced(Rows rows, Reduction reduction, T initial, Item item, const Task& task) {
-  const auto each_row = [&](auto reduce) {
-    auto results = uninitialised<decltype(reduce(Rows::Bounds{}))>(rows.size(), task);
-    for (std::int64_t row = 0; row < rows.size(); ++row) results[row] = reduce(rows.of(row, task));
-    return Column::of(std::move(results));
-  };
-  const auto fold = [&](auto combine) {
-    return each_row([&](Rows::Bounds row) {
-      T result = initial;
-      for (Index at = row.begin; at < row.end; ++at) result = combine(result, item(at));
-      return result;
-    });
-  };
+  const auto fold = [&](auto combine) { return folded(rows, initial, item, combine, task); };
   if (reduction == Reduction::sum) return fold(std::plus<T>());
   if (reduction == Reduction::max) return fold([](T a, T b) { return std::max(a, b); });
   if (reduction == Reduction::min) return fold([](T a, T b) { return std::min(a, b); });
   if constexpr (std::is_floating_point_v<T>) {
     if (reduction == Reduction::logsumexp) {
-      return each_row([&](Rows::Bounds row) { return log_sum(row, initial, item); });
+      return each_row(rows, task, [&](Rows::Bounds row) { return log_sum(row, initial, item); });
     }
   }
-  return each_row([&](Rows::Bounds row) {
+  return each_row(rows, task, [&](Rows::Bounds row) {
     T best = initial;
     Index place = kNoIndex;
     for (Index at = row.begin; at < row.end; ++at) {
@@ -130,22 +127,22 @@ void Rows::fail_at(std::int64_t row, const Task& task) const {
 
 Columns row_ids(Rows rows, const Task& task) {
   // Counting the rows that start at each item needs no branch on a row's length.
-  auto ids = task.buffer<Index>(kRows, rows.total + 1);
+  const Fixed<Index> ids(rows.total + 1, task);
+  std::fill_n(ids.data(), rows.total + 1, 0);
   for (std::int64_t row = 0; row < rows.size(); ++row) ++ids[rows.of(row, task).end];
-  ids.pop_back();
-  std::partial_sum(ids.begin(), ids.end(), ids.begin());
-  return {Column::of(std::move(ids))};
+  std::partial_sum(ids.data(), ids.data() + rows.total, ids.data());
+  return {ids.less(1)};
 }
 
 Columns gather(const Vector& values, Indexes indexes, double filler, const Task& task) {
   return with_type(values, task, [&]<class T>(Strided<T> typed) -> Columns {
-    auto results = uninitialised<T>(std::ssize(indexes), task);
+    const Fixed<T> results(std::ssize(indexes), task);
     const T absent = saturated<T>(filler);
     const std::int64_t size = values.size();
     T* result = results.data();
     for (const Index index : indexes)
       *result++ = is_present(index, size, task) ? typed[index] : absent;
-    return {Column::of(std::move(results))};
+    return {results};
   });
 }
 
@@ -166,7 +163,7 @@ void add_at(const MutableVector& sums, Indexes indexes, const Vector& values, co
 
 Columns take_rows(Rows rows, Indexes chosen, const std::optional<Vector>& values,
                   const Task& task) {
-  auto splits = uninitialised<Index>(std::ssize(chosen) + 1, task);
+  const Fixed<Index> splits(std::ssize(chosen) + 1, task);
   std::int64_t total = splits[0] = 0;
   for (std::int64_t at = 0; at < std::ssize(chosen); ++at) {
     if (is_present(chosen[at], rows.size(), task)) {
@@ -176,14 +173,15 @@ Columns take_rows(Rows rows, Indexes chosen, const std::optional<Vector>& values
     splits[at + 1] = static_cast<Index>(total);
   }
   const auto fill = [&](auto item) -> Columns {
-    auto items = uninitialised<decltype(item(0))>(checked_index(total, task), task);
+    using Item = decltype(item(0));
+    const Fixed<Item> items(checked_index(total, task), task);
     for (std::int64_t at = 0; at < std::ssize(chosen); ++at) {
       const Index begin = splits[at];
       const Index size = splits[at + 1] - begin;
       const Index from = size == 0 ? 0 : rows.splits[chosen[at]];
       for (Index place = 0; place < size; ++place) items[begin + place] = item(from + place);
     }
-    return {Column::of(std::move(splits)), Column::of(std::move(items))};
+    return {splits, items};
   };
   if (!values) return fill([](Index place) { return place; });
   return with_type(*values, task,
@@ -193,12 +191,15 @@ Columns take_rows(Rows rows, Indexes chosen, const std::optional<Vector>& values
 Columns reduce_rows(Rows rows, const Vector& values, std::optional<Indexes> through,
                     Reduction reduction, double initial, const Task& task) {
   return with_type(values, task, [&]<class T>(Strided<T> typed) -> Columns {
-    const Index* indexes = through ? through->data() : nullptr;
+    if (!through) {
+      const auto item = [typed](Index at) { return typed[at]; };
+      return {reduced(rows, reduction, saturated<T>(initial), item, task)};
+    }
+    const Index* indexes = through->data();
     const auto item = [=, size = values.size(), &task](Index at) {
-      if (indexes == nullptr) return typed[at];
       return is_present(indexes[at], size, task) ? typed[indexes[at]] : T{};
     };
-    return {reduced(rows, reduction, saturated<T>(initial), item, task)};
+    return {folded(rows, saturated<T>(initial), item, std::plus<T>(), task)};
   });
 }
 
@@ -212,8 +213,8 @@ Columns drop_values(Rows rows, const Vector& values, double low, double high, co
     };
     Index count = 0;
     for (std::int64_t at = 0; at < rows.total; ++at) count += stays(typed[at]);
-    auto splits = uninitialised<Index>(rows.size() + 1, task);
-    auto kept = uninitialised<T>(std::int64_t{count} + 1, task);
+    const Fixed<Index> splits(rows.size() + 1, task);
+    const Fixed<T> kept(std::int64_t{count} + 1, task);
     count = splits[0] = 0;
     for (std::int64_t row = 0; row < rows.size(); ++row) {
       const auto [begin, end] = rows.of(row, task);
@@ -223,12 +224,11 @@ Columns drop_values(Rows rows, const Vector& values, double low, double high, co
       }
       splits[row + 1] = count;
     }
-    kept.resize(count);
-    return {Column::of(std::move(splits)), Column::of(std::move(kept))};
+    return {splits, kept.less(1)};
   });
 }
 
-Columns sort_rows(Rows rows, const Vector& values, bool descending, const Task& task) {
+Columns sort_rows(Rows rows, const MutableVector& values, bool descending, const Task& task) {
   struct Ranked {
     std::int64_t rank;
     Index place;
@@ -237,23 +237,64 @@ Columns sort_rows(Rows rows, const Vector& values, bool descending, const Task& 
       return rank != other.rank ? rank < other.rank : place < other.place;
     }
   };
-  auto places = task.buffer<Index>(kRows, rows.total);
+  const Fixed<Index> places(rows.total, task);
   auto ranked = task.buffer<Ranked>(kRows);
+  const Vector view(values.data, values.dtype, values.shape, values.strides);
+  return with_type(view, task, [&]<class T>(Strided<T> typed) -> Columns {
+    auto unsorted = task.buffer<T>(kRows);
+    for (std::int64_t row = 0; row < rows.size(); ++row) {
+      const auto [begin, end] = rows.of(row, task);
+      ranked.resize_uninitialised(end - begin);
+      unsorted.resize_uninitialised(end - begin);
+      for (Index at = 0; at < ranked.size(); ++at) {
+        const std::int64_t rank = rank_of(unsorted[at] = typed[begin + at]);
+        ranked[at] = {descending ? ~rank : rank, at};
+      }
+      std::sort(ranked.begin(), ranked.end());
+      for (Index at = 0; at < ranked.size(); ++at) {
+        places[begin + at] = begin + ranked[at].place;
+        static_cast<T*>(values.data)[(begin + at) * typed.stride] = unsorted[ranked[at].place];
+      }
+      task.advance(30 * ranked.size());
+    }
+    return {places};
+  });
+}
+
+Columns spread(Rows rows, const Vector& values, const Task& task) {
+  if (values.size() != rows.size()) {
+    task.fail("there are ", values.size(), " values for ", rows.size(), " rows");
+  }
+  return with_type(values, task, [&]<class T>(Strided<T> typed) -> Columns {
+    const Fixed<T> items(rows.total, task);
+    for (std::int64_t row = 0; row < rows.size(); ++row) {
+      const auto [begin, end] = rows.of(row, task);
+      std::fill(items.data() + begin, items.data() + end, typed[row]);
+    }
+    return {items};
+  });
+}
+
+Column pad_rows(Rows rows, const Vector& values, Padding padding, const Task& task) {
+  std::int64_t width = 0;
   for (std::int64_t row = 0; row < rows.size(); ++row) {
     const auto [begin, end] = rows.of(row, task);
-    ranked.resize_uninitialised(end - begin);
-    with_type(values, task, [&, first = begin](auto typed) -> Columns {
-      for (Index at = 0; at < ranked.size(); ++at) {
-        const std::int64_t rank = rank_of(typed[first + at]);
-        ranked[at] = {descending ? ~rank : rank, first + at};
-      }
-      return {};
-    });
-    std::sort(ranked.begin(), ranked.end());
-    std::ranges::transform(ranked, places.begin() + begin, &Ranked::place);
-    task.advance(30 * ranked.size());
+    width = std::max<std::int64_t>(width, end - begin);
   }
-  return {Column::of(std::move(places))};
+  return with_type(values, task, [&]<class T>(Strided<T> typed) -> Columns {
+    const Fixed<T> matrix(rows.size() * width, task);
+    std::fill_n(matrix.data(), rows.size() * width, saturated<T>(padding.filler));
+    for (std::int64_t row = 0; row < rows.size(); ++row) {
+      const auto [begin, end] = rows.of(row, task);
+      T* line = matrix.data() + row * width;
+      if (padding.repeats_edge && begin < end) {
+        std::fill_n(line, width, typed[padding.is_on_left ? begin : end - 1]);
+      }
+      if (padding.is_on_left) line += width - (end - begin);
+      for (Index at = begin; at < end; ++at) *line++ = typed[at];
+    }
+    return {matrix};
+  })[0];
 }
 
 Columns unique_lists(Rows groups, Lists lists, const Task& task) {

@@ -75,6 +75,39 @@ struct Column {
 };
 using Columns = std::vector<Column>;
 
+/// An uninitialised result whose size is known. Unless it is large it comes from the heap, which
+/// reuses its pages: faulting in fresh ones would take longer than filling them.
+template <class T>
+class Fixed {
+ public:
+  Fixed(std::int64_t size, const Task& task) {
+    constexpr std::int64_t kMostOnHeap = std::int64_t{16 << 20} / sizeof(T);
+    if (size <= kMostOnHeap) {
+      const auto block = std::make_shared_for_overwrite<T[]>(size);  // NOLINT(*-c-arrays)
+      data_ = block.get();
+      column_ = {{block, data_}, size, dtype_of<T>()};
+      return;
+    }
+    auto buffer = task.buffer<T>("the result");
+    buffer.reserve(size);
+    buffer.resize_uninitialised(size);
+    data_ = buffer.data();
+    column_ = Column::of(std::move(buffer));
+  }
+
+  T* data() const { return data_; }
+  T& operator[](std::int64_t index) const { return data_[index]; }
+  /// Leaves out the last `count`.
+  Column less(std::int64_t count) const {
+    return {column_.data, column_.size - count, column_.dtype};
+  }
+  operator Column() const { return column_; }  // NOLINT(*-explicit-*)
+
+ private:
+  T* data_ = nullptr;
+  Column column_;
+};
+
 enum class Reduction : std::uint8_t { sum, max, min, argmax, logsumexp };
 
 // Values may be int32, int64, float32 or float64.
@@ -92,16 +125,29 @@ void add_at(const MutableVector& sums, Indexes indexes, const Vector& values, co
 /// empty row.
 Columns take_rows(Rows rows, Indexes chosen, const std::optional<Vector>& values, const Task& task);
 
-/// One result for each row, starting from `initial`. With `through`, item i is
-/// `values[through[i]]`. Of equal values, argmax gives the last.
+/// One result for each row, starting from `initial`. With `through`, which is only for sums, item i
+/// is `values[through[i]]`. Of equal values, argmax gives the last.
 Columns reduce_rows(Rows rows, const Vector& values, std::optional<Indexes> through,
                     Reduction reduction, double initial, const Task& task);
 
 /// The splits and the values that are left without those from `low` to `high`.
 Columns drop_values(Rows rows, const Vector& values, double low, double high, const Task& task);
 
-/// The places of the items, after a stable sort of each row.
-Columns sort_rows(Rows rows, const Vector& values, bool descending, const Task& task);
+/// A stable sort of each row, in place. Gives where each item came from.
+Columns sort_rows(Rows rows, const MutableVector& values, bool descending, const Task& task);
+
+/// Each row's value, for each of its items.
+Columns spread(Rows rows, const Vector& values, const Task& task);
+
+struct Padding {
+  double filler = 0;
+  /// Only an empty row then gets the filler.
+  bool repeats_edge = false;
+  bool is_on_left = false;
+};
+
+/// A matrix as wide as the longest row.
+Column pad_rows(Rows rows, const Vector& values, Padding padding, const Task& task);
 
 /// For each group of lists, its distinct ones, by length and then by value. Gives the groups' new
 /// splits, the first list of each kind, and how many there are of it.

@@ -205,6 +205,7 @@ Made read_text(std::string_view text, bool is_openfst, int plain_columns, int ra
 std::string write_text(const Fsa& a, bool is_openfst, std::span<const Indexes> plain_columns,
                        std::span<const Lists> ragged_columns, const Task& task) {
   std::string text;
+  text.reserve(32 * a.num_arcs());
   const auto put = [&](std::int64_t number) {
     append_number(text, number);
     text += ' ';
