@@ -115,7 +115,8 @@ class Search {
     layers_.push_back({first, best});
   }
 
-  /// These two add the next layer's tokens, and return its best score.
+  /// These two add the next layer's tokens, and return its best score. Whether a score is kept is
+  /// hard to predict, so they store each one, and then count it or not.
   float step_by_array(std::int64_t frame, float beam) {
     by_state_.clear();
     by_state_.resize(graph_.num_states, kImpossible);
@@ -127,9 +128,14 @@ class Search {
       best = max_of(token.reach, best);
     }
     const float cutoff = cutoff_for(best, beam);
-    for (State state = 0; state < graph_.num_states; ++state) {
-      if (scores[state] >= cutoff) tokens_.push_back({state, scores[state]});
+    std::int64_t size = tokens_.size();
+    tokens_.resize_uninitialised(size + graph_.num_states);
+    Token* tokens = tokens_.data();
+    for (State state = 0, end = graph_.num_states; state < end; ++state) {
+      tokens[size] = {state, scores[state]};
+      size += scores[state] >= cutoff ? 1 : 0;
     }
+    tokens_.resize_uninitialised(size);
     return best;
   }
 
@@ -170,14 +176,13 @@ class Search {
     table_.reset(count);
     for (const auto [state, score] : std::span(arrivals_.data(), count)) {
       if (score < cutoff) continue;
+      prefetch(graph_.offsets + state);
       StateTable::Slot& slot = table_.slot_of(state);
-      if (slot.state == kNoState) {
-        prefetch(graph_.offsets + state);
-        slot = {state, size};
-        added[size++] = {state, score};
-      } else {
-        added[slot.value].score = max_of(score, added[slot.value].score);
-      }
+      const std::int32_t place = std::min(slot.value, size);
+      slot = {state, place};
+      added[size] = {state, score};
+      added[place].score = max_of(score, added[place].score);
+      size += place == size ? 1 : 0;
     }
     tokens_.resize_uninitialised(first + size);
   }
@@ -211,10 +216,13 @@ class Search {
     for (std::int64_t frame = layers_.size() - 2; frame >= 0; --frame) {
       const float least = index_survivors(survivor_starts_.back());
       survivor_starts_.push_back(survivors_.size());
-      hopeful_.clear();
+      hopeful_.resize_uninitialised(std::ssize(layer(frame)));
+      Token* hopeful = hopeful_.data();
       for (const Token& token : layer(frame) | std::views::reverse) {
-        if (token.reach >= least) hopeful_.push_back(token);
+        *hopeful = token;
+        hopeful += token.reach >= least ? 1 : 0;
       }
+      hopeful_.resize_uninitialised(hopeful - hopeful_.data());
       if (!std::ranges::is_sorted(hopeful_, std::greater(), &Token::state)) {
         std::ranges::sort(hopeful_, std::greater(), &Token::state);
       }

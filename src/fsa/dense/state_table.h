@@ -1,8 +1,10 @@
 // Finding a graph's state among the few that a frame holds.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <limits>
 
 #include "core/task.h"
 #include "fsa/graph.h"
@@ -14,7 +16,7 @@ class StateTable {
  public:
   struct Slot {
     State state = kNoState;
-    std::int32_t value = 0;
+    std::int32_t value = std::numeric_limits<std::int32_t>::max();
   };
 
   StateTable(const Task& task, State states, const char* what)
@@ -33,7 +35,8 @@ class StateTable {
   /// The state's slot, or the empty one where it would go.
   Slot& slot_of(State state) {
     std::int64_t at = (static_cast<std::uint32_t>(state) * factor_) >> shift_;
-    while (slots_[at].state != state && slots_[at].state != kNoState) {
+    // It is one branch, which is seldom taken: a slot holds another state.
+    while (std::min<std::uint32_t>(slots_[at].state ^ state, ~slots_[at].state) != 0) {
       at = (at + 1) & (slots_.size() - 1);
     }
     return slots_[at];
