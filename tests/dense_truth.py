@@ -4,6 +4,9 @@ import math
 from collections import defaultdict
 
 import numpy as np
+import torch
+
+from pathsum import k2
 
 UNPRUNED = (math.inf, math.inf, 0, 2**62)
 
@@ -79,3 +82,30 @@ def random_graph(seed, states=6, arcs=20, classes=4):
 def random_frames(seed, count, classes=4):
     frames = np.random.default_rng(seed).integers(-24, 0, (count, classes)) / 8
     return np.where(frames < -2.9, -math.inf, frames).astype(np.float32)
+
+
+def k2_graphs(lists, device="cpu"):
+    """A batch of pathsum.k2's, from each one's rows."""
+    members = []
+    for rows in lists:
+        bits = torch.tensor([row[3] for row in rows], dtype=torch.float32).view(torch.int32)
+        members.append(k2.Fsa(torch.column_stack([torch.tensor([row[:3] for row in rows]), bits]).int()))
+    return k2.create_fsa_vec(members).to(device)
+
+
+def segments(lengths):
+    return torch.tensor([(at, 0, length) for at, length in enumerate(lengths)], dtype=torch.int32)
+
+
+def plain_total(arcs, arc_scores, frames, is_log=True):
+    """The forward algorithm in PyTorch, for its gradient. A floor stands in for -inf."""
+    floor = -1e5
+    sources, destinations, labels = torch.tensor([arc[:3] for arc in arcs], device=frames.device).T
+    states = torch.arange(int(destinations.max()) + 1, device=frames.device)
+    forward = torch.where(states == 0, 0, floor).double()
+    for row in [*frames, None]:
+        heard = torch.where(labels < 0, 0, floor) if row is None else row[labels].masked_fill(labels < 0, floor)
+        ends = forward[sources] + arc_scores.clamp_min(floor) + heard
+        terms = ends.where(destinations == states[:, None], floor)
+        forward = terms.logsumexp(1) if is_log else terms.amax(1)
+    return forward[-1].where(forward[-1] > floor / 2, -math.inf)
