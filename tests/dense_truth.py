@@ -89,7 +89,9 @@ def k2_graphs(lists, device="cpu"):
     members = []
     for rows in lists:
         bits = torch.tensor([row[3] for row in rows], dtype=torch.float32).view(torch.int32)
-        members.append(k2.Fsa(torch.column_stack([torch.tensor([row[:3] for row in rows]), bits]).int()))
+        members.append(
+            k2.Fsa(torch.column_stack([torch.tensor([row[:3] for row in rows]), bits]).int())
+        )
     return k2.create_fsa_vec(members).to(device)
 
 
@@ -104,7 +106,11 @@ def plain_total(arcs, arc_scores, frames, is_log=True):
     states = torch.arange(int(destinations.max()) + 1, device=frames.device)
     forward = torch.where(states == 0, 0, floor).double()
     for row in [*frames, None]:
-        heard = torch.where(labels < 0, 0, floor) if row is None else row[labels].masked_fill(labels < 0, floor)
+        heard = (
+            torch.where(labels < 0, 0, floor)
+            if row is None
+            else row[labels].masked_fill(labels < 0, floor)
+        )
         ends = forward[sources] + arc_scores.clamp_min(floor) + heard
         terms = ends.where(destinations == states[:, None], floor)
         forward = terms.logsumexp(1) if is_log else terms.amax(1)

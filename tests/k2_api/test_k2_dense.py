@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 import torch
 from automata_truth import shared_data
-from dense_truth import UNPRUNED, k2_graphs, lattice_of, plain_total, random_frames, random_graph, rows_of
+from dense_truth import (
+    UNPRUNED,
+    k2_graphs,
+    lattice_of,
+    plain_total,
+    random_frames,
+    random_graph,
+    rows_of,
+)
 from torch.testing import assert_close
 
 from pathsum import PathsumWarning, k2
@@ -14,11 +22,13 @@ from pathsum.k2 import _dense, _dense_totals
 
 SEGMENTS = [(2, 1, 3), (0, 0, 6), (2, 0, 5), (1, 4, 0)]
 GRAPHS = [random_graph(seed) for seed in range(4)]
-LARGE = random_graph(0, 40, 1100)
+LARGE = random_graph(0, 12, 1100)
 
 
 def log_probs(device="cpu", sequences=3, frames=6):
-    return torch.tensor(np.stack([random_frames(at, frames) for at in range(sequences)]), device=device)
+    return torch.tensor(
+        np.stack([random_frames(at, frames) for at in range(sequences)]), device=device
+    )
 
 
 def dense_of(scores, rows=SEGMENTS):
@@ -68,11 +78,13 @@ def test_bad_segments(rows, error):
         dense_of(log_probs(), rows)
 
 
-@pytest.mark.parametrize("pruning", [(math.inf, 1.5, *UNPRUNED[2:]), (1.7, 2, 1, 3)])
+@pytest.mark.parametrize("pruning", [(math.inf, 1.5, *UNPRUNED[2:]), (3.7, 2, 1, 4)])
 def test_lattices_and_their_attributes(real_device, pruning):
     graphs, scores = k2_graphs(GRAPHS, real_device), log_probs(real_device)
     graphs.origin = torch.arange(graphs.num_arcs, dtype=torch.int32, device=real_device)
-    graphs.words = k2.RaggedTensor([[at] * (at % 3) for at in range(graphs.num_arcs)], device=real_device)
+    graphs.words = k2.RaggedTensor(
+        [[at] * (at % 3) for at in range(graphs.num_arcs)], device=real_device
+    )
     graphs.name = "kept"
     names = {"seqframe_idx_name": "row", "frame_idx_name": "frame"}
     if pruning[0] == math.inf:
@@ -87,7 +99,11 @@ def test_lattices_and_their_attributes(real_device, pruning):
         assert arcs_of(lattice) == [arc[:4] for arc in expected]
         assert lattice.origin.tolist() == [first_arc + arc[4] for arc in expected]
         assert lattice.words.tolist() == [[arc] * (arc % 3) for arc in lattice.origin.tolist()]
-        assert lattice.frame.tolist() == (lattice.row - first_row).tolist() == [arc[5] for arc in expected]
+        assert (
+            lattice.frame.tolist()
+            == (lattice.row - first_row).tolist()
+            == [arc[5] for arc in expected]
+        )
         first_arc, first_row = first_arc + len(GRAPHS[at]), first_row + len(frames) + 1
 
 
@@ -96,7 +112,9 @@ def assert_as_plain_sums(totals, graphs, lists, scores, rows, is_log=True):
     arc_scores = graphs.scores.double().split(list(map(len, lists)))
     truth = torch.stack(
         [
-            plain_total(lists[at % len(lists)], arc_scores[at % len(lists)], frames.double(), is_log)
+            plain_total(
+                lists[at % len(lists)], arc_scores[at % len(lists)], frames.double(), is_log
+            )
             for at, frames in enumerate(cut(scores, rows))
         ]
     )
@@ -104,7 +122,11 @@ def assert_as_plain_sums(totals, graphs, lists, scores, rows, is_log=True):
     assert_close(totals, truth, atol=1e-5, rtol=1e-6)
     inputs = [each for each in (scores, graphs.scores) if each.requires_grad]
     weights = torch.arange(1.0, len(truth) + 1, device=scores.device) * truth.isfinite()
-    assert_close(*(torch.autograd.grad(each, inputs, weights.double()) for each in (totals, truth)), atol=2e-5, rtol=1e-5)
+    assert_close(
+        *(torch.autograd.grad(each, inputs, weights.double()) for each in (totals, truth)),
+        atol=2e-5,
+        rtol=1e-5,
+    )
 
 
 def random_scores(device, *shape):
@@ -114,11 +136,19 @@ def random_scores(device, *shape):
 
 @pytest.mark.parametrize("is_log", [False, True])
 @pytest.mark.parametrize("trains_graphs", [False, True])
-@pytest.mark.parametrize("lists", [GRAPHS, GRAPHS[:1], [LARGE, GRAPHS[1], LARGE, GRAPHS[2]]], ids=["own", "one", "repeats"])
-def test_totals_are_exact_at_any_beam_and_build_nothing(real_device, monkeypatch, lists, trains_graphs, is_log):
+@pytest.mark.parametrize(
+    "lists",
+    [GRAPHS, GRAPHS[:1], [LARGE, GRAPHS[1], LARGE, GRAPHS[2]]],
+    ids=["own", "one", "repeats"],
+)
+def test_totals_are_exact_at_any_beam_and_build_nothing(
+    real_device, monkeypatch, lists, trains_graphs, is_log
+):
     monkeypatch.setattr(_dense, "Search", None)
     graphs, scores = k2_graphs(lists, real_device), random_scores(real_device, 3, 6, 4)
-    graphs.scores = graphs.scores + 0.01 * random_scores(real_device, graphs.num_arcs).detach() * (not is_log)
+    graphs.scores = graphs.scores + 0.01 * random_scores(real_device, graphs.num_arcs).detach() * (
+        not is_log
+    )
     graphs.requires_grad_(trains_graphs)
     totals = k2.intersect_dense(graphs, dense_of(scores), 0.1).get_tot_scores(True, is_log)
     assert_as_plain_sums(totals, graphs, lists, scores, SEGMENTS, is_log)
@@ -147,7 +177,9 @@ def test_a_repeated_graph_is_prepared_once_and_never_taken_for_another():
         graphs = k2_graphs(lists)
         lattices = k2.intersect_dense(graphs, dense_of(scores, rows), 1e20)
         assert_as_plain_sums(lattices.get_tot_scores(True, True), graphs, lists, scores, rows)
-        assert_as_plain_sums(lattices.clone().get_tot_scores(True, True), graphs, lists, scores, rows)
+        assert_as_plain_sums(
+            lattices.clone().get_tot_scores(True, True), graphs, lists, scores, rows
+        )
         prepared.append(_dense_totals._prepared[-1])
     assert prepared[0] is prepared[1] is not prepared[2]
 
@@ -203,18 +235,25 @@ def test_a_lattice_keeps_the_gradient_mode_that_it_was_made_in():
     assert not unrecorded.get_tot_scores(True, True).requires_grad
     assert not unrecorded.scores.requires_grad
     with torch.inference_mode():
-        assert arcs_of(k2.intersect_dense(k2_graphs(GRAPHS), dense_of(scores + 0), 2)) == arcs_of(recorded)
+        assert arcs_of(k2.intersect_dense(k2_graphs(GRAPHS), dense_of(scores + 0), 2)) == arcs_of(
+            recorded
+        )
 
 
 def test_no_path_no_graph_and_no_segment(real_device):
     graphs = k2.index_fsa(k2.linear_fsa([[1, 2, 3]], real_device), torch.tensor([0, -1]))
     dense = dense_of(torch.zeros(1, 2, 4, device=real_device), [(0, 0, 2)] * 2)
-    for lattices in k2.intersect_dense(graphs, dense, 5), k2.intersect_dense_pruned(graphs, dense, 9, 5, 0, 9):
+    for lattices in (
+        k2.intersect_dense(graphs, dense, 5),
+        k2.intersect_dense_pruned(graphs, dense, 9, 5, 0, 9),
+    ):
         assert lattices.get_tot_scores(False, True).tolist() == [-math.inf] * 2
         assert (lattices.num_arcs, k2.shortest_path(lattices, True).num_arcs) == (0, 0)
     partial = k2.intersect_dense_pruned(graphs, dense, 9, 5, 0, 9, allow_partial=True)
     assert partial.labels.tolist() == [1, 2, -1]
-    nothing = k2.DenseFsaVec(torch.zeros(1, 2, 4, device=real_device), torch.zeros(0, 3, dtype=torch.int32))
+    nothing = k2.DenseFsaVec(
+        torch.zeros(1, 2, 4, device=real_device), torch.zeros(0, 3, dtype=torch.int32)
+    )
     lattices = k2.intersect_dense(graphs[0], nothing, 5)
     assert (lattices.get_tot_scores(True, True).shape, lattices.num_arcs) == ((0,), 0)
 
@@ -254,7 +293,9 @@ def test_bad_arguments():
 
 def test_the_private_form_maps_arcs_to_both_operands():
     graphs, dense = k2_graphs(GRAPHS), dense_of(log_probs())
-    arcs, in_graphs, in_scores = _dense.raw_intersect_dense(graphs.arcs, dense.dense_fsa_vec, None, 2)
+    arcs, in_graphs, in_scores = _dense.raw_intersect_dense(
+        graphs.arcs, dense.dense_fsa_vec, None, 2
+    )
     assert arcs == k2.intersect_dense(graphs, dense, 2).arcs
     assert_close(k2.Fsa(arcs).scores, graphs.scores[in_graphs] + dense.scores.flatten()[in_scores])
 
@@ -275,7 +316,9 @@ def test_streams_give_the_lattices_of_their_frames_so_far(real_device, allow_par
         for (at, length), state in zip(chunks.items(), after, strict=True):
             states[at], done[at] = state, done[at] + length
         so_far = dense_of(scores, [(at, 0, done[at]) for at in chunks])
-        whole = k2.intersect_dense_pruned(graph, so_far, 1e20, 2.1, 0, 1000, allow_partial=allow_partial)
+        whole = k2.intersect_dense_pruned(
+            graph, so_far, 1e20, 2.1, 0, 1000, allow_partial=allow_partial
+        )
         assert lattices.arcs == whole.arcs
         assert lattices.origin.tolist() == whole.origin.tolist()
         arcs += whole.num_arcs
@@ -294,20 +337,30 @@ def test_a_streams_beam_carries_over_and_a_dead_stream_stays_empty():
         lattices, states = online.decode(dense_of(frames, [(0, 0, 2)]), states)
         assert lattices.num_arcs == 0
     with pytest.raises(ValueError, match="state 0 comes of another graph"):
-        k2.OnlineDenseIntersecter(k2.ctc_topo(3), 1, 9, 9, 0, 9).decode(dense_of(scores, [(0, 0, 2)]), states)
+        k2.OnlineDenseIntersecter(k2.ctc_topo(3), 1, 9, 9, 0, 9).decode(
+            dense_of(scores, [(0, 0, 2)]), states
+        )
 
 
 def test_decoding_with_an_hlg_that_k2_saved(real_device):
     folder = shared_data("k2")
-    tokens, words = (k2.SymbolTable.from_file(folder / name) for name in ("tokens.txt", "words.txt"))
-    lexicon = {word: said for word, *said in map(str.split, (folder / "lexicon.txt").read_text().splitlines())}
-    sentences = [text.split() for text in ("go forward ten meters", "turn left")]
+    tokens, words = (
+        k2.SymbolTable.from_file(folder / name) for name in ("tokens.txt", "words.txt")
+    )
+    lexicon = {
+        word: said
+        for word, *said in map(str.split, (folder / "lexicon.txt").read_text().splitlines())
+    }
+    sentences = [text.split() for text in ("GO FORWARD TEN METERS", "TURN LEFT")]
     scores = torch.full((2, 60, tokens["#0"]), -12.0)
     scores[..., 0] = -5
     for at, sentence in enumerate(sentences):
-        path = [label for word in sentence for token in lexicon[word] for label in (tokens[token], 0)]
+        path = [
+            label for word in sentence for token in lexicon[word] for label in (tokens[token], 0)
+        ]
         scores[at, range(len(path)), path] = 0
-    graph = load_k2_file(folder / "HLG.pt").to(real_device)
+    with torch.serialization.safe_globals([(k2.RaggedTensor, "_k2.ragged.RaggedTensor")]):
+        graph = k2.Fsa.from_dict(torch.load(folder / "HLG.pt", real_device))
     lattices = k2.get_lattice(scores.to(real_device), torch.tensor([60, 30]), graph)
     decoded = k2.get_aux_labels(k2.one_best_decoding(lattices))
     assert [[words[word] for word in sentence] for sentence in decoded] == sentences

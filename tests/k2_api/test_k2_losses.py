@@ -16,7 +16,9 @@ TARGETS = [[1, 2, 2], [], [4, 1], [3, 3, 3]]
 
 
 def random_logits(*shape, device="cpu"):
-    return torch.randn(*shape, generator=torch.Generator().manual_seed(0)).to(device).requires_grad_()
+    return (
+        torch.randn(*shape, generator=torch.Generator().manual_seed(0)).to(device).requires_grad_()
+    )
 
 
 def pytorch_losses(logits, rows, targets):
@@ -45,7 +47,9 @@ def composed(targets, device):
     return k2.compose(k2.ctc_topo(4, device=device), chains, treat_epsilons_specially=False)
 
 
-@pytest.mark.parametrize("build", [lambda targets, device: k2.ctc_graph(targets, device=device), composed])
+@pytest.mark.parametrize(
+    "build", [lambda targets, device: k2.ctc_graph(targets, device=device), composed]
+)
 @pytest.mark.parametrize(
     "rows",
     [
@@ -68,7 +72,9 @@ def test_reductions_and_the_module():
     graphs, dense = k2.ctc_graph(TARGETS), k2.DenseFsaVec(logits.log_softmax(-1), rows)
     expected = pytorch_losses(logits, rows.tolist(), TARGETS)
     assert_close(k2.ctc_loss(graphs, dense), expected.sum())
-    assert_close(k2.CtcLoss(10, "mean")(graphs, dense, target_lengths=sizes), (expected / sizes).mean())
+    assert_close(
+        k2.CtcLoss(10, "mean")(graphs, dense, target_lengths=sizes), (expected / sizes).mean()
+    )
     with pytest.raises(ValueError, match="needs target_lengths"):
         k2.ctc_loss(graphs, dense, reduction="mean")
 
@@ -96,7 +102,8 @@ def spellings(target, frames, classes, modified=False):
 def brute_force_loss(scores, target, penalty=0, modified=False):
     frames, classes = scores.shape
     terms = [
-        scores.double()[range(frames), path].sum() + penalty * sum(frames // 2 - at for at in starts)
+        scores.double()[range(frames), path].sum()
+        + penalty * sum(frames // 2 - at for at in starts)
         for path, starts in spellings(target, frames, classes, modified)
     ]
     return -torch.stack(terms).logsumexp(0).float()
@@ -108,7 +115,9 @@ def test_delay_penalty_and_the_modified_topology(real_device, modified, penalty)
     logits, targets, lengths = random_logits(2, 5, 3, device=real_device), [[2, 2], [1, 2]], [4, 5]
     graphs = k2.ctc_graph(targets, modified, real_device)
     losses = k2.ctc_loss(graphs, k2.DenseFsaVec(logits, segments(lengths)), 10, penalty, "none")
-    expected = [brute_force_loss(logits[at, : lengths[at]], targets[at], penalty, modified) for at in (0, 1)]
+    expected = [
+        brute_force_loss(logits[at, : lengths[at]], targets[at], penalty, modified) for at in (0, 1)
+    ]
     assert_same_losses(losses, torch.stack(expected), logits)
 
 
@@ -119,7 +128,11 @@ def test_delay_penalty_by_repeat_flags():
     with pytest.raises(ValueError, match="to tell where a token starts"):
         k2.ctc_loss(graphs, dense, delay_penalty=0.2)
     graphs._is_repeat_token_ = is_repeat
-    assert_same_losses(k2.ctc_loss(graphs, dense, delay_penalty=0.2), brute_force_loss(logits[0], [1, 2], 0.2), logits)
+    assert_same_losses(
+        k2.ctc_loss(graphs, dense, delay_penalty=0.2),
+        brute_force_loss(logits[0], [1, 2], 0.2),
+        logits,
+    )
 
 
 def test_a_loss_with_label_priors(real_device):
@@ -159,8 +172,13 @@ def test_mwer_is_the_expected_number_of_errors(real_device, temperature):
     shares = by_lattice[:, :2].softmax(1)[:, :, None] * by_lattice[:, 2:4].softmax(1)[:, None]
     expected, references = (shares * errors).sum((1, 2)), [[1, 3], []]
     losses = k2.MWERLoss(temperature, reduction="none")(lattices, references, 0.1, 50)
-    assert_close(k2.mwer_loss(lattices, references, temperature=temperature, reduction="mean"), expected.sum() / 8)
+    assert_close(
+        k2.mwer_loss(lattices, references, temperature=temperature, reduction="mean"),
+        expected.sum() / 8,
+    )
     assert_same_losses(losses.sum(), expected, scores)
     with pytest.raises(ValueError, match="1 references for 2 lattices"):
         k2.mwer_loss(lattices, [[1]])
-    assert math.isfinite(k2.mwer_loss(k2.index_fsa(lattices, torch.tensor([-1, 0])), references).item())
+    assert math.isfinite(
+        k2.mwer_loss(k2.index_fsa(lattices, torch.tensor([-1, 0])), references).item()
+    )

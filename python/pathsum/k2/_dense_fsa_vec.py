@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._arguments import integer
-from ._arcs import RaggedArc
+from ._arcs import DESTINATION, LABEL, SCORE, SOURCE, RaggedArc
 from ._calls import Device, device_named, device_of
 from ._differentiable import needs_gradient
 from ._fsa import Fsa
@@ -217,19 +217,22 @@ class DenseFsaVec:
 
 
 def convert_dense_to_fsa_vec(dense_fsa_vec: DenseFsaVec) -> Fsa:
-    """The segments as a batch of ordinary acceptors, with no gradient."""
-    scores, shape = dense_fsa_vec.scores.detach(), dense_fsa_vec.shape()
-    bounds, owners = shape.row_splits(1).long(), shape.row_ids(1).long()
-    is_arc = torch.ones_like(scores, dtype=torch.bool)
-    is_arc[bounds[1:] - 1] = False
-    is_arc[:, 0] = False
-    is_arc[bounds[1:] - 1, 0] = True
-    rows, columns = is_arc.nonzero(as_tuple=True)
-    sources = rows - bounds[owners[rows]]
-    bits = scores[rows, columns].view(torch.int32)
-    arcs = torch.stack([sources, sources + 1, columns - 1, bits], 1).int()
-    # Each acceptor has a state for each of its rows, and a last one.
-    states = bounds + torch.arange(len(bounds), device=scores.device)
-    every_state = torch.arange(len(scores) + len(bounds), device=scores.device)
-    starts = torch.searchsorted(rows + owners[rows], every_state)
-    return Fsa(RaggedArc._of_tensors(arcs, states, starts, True, True))
+    """The segments as a batch of ordinary acceptors, with no gradient. It works on the host."""
+    bits = dense_fsa_vec.scores.detach().cpu().numpy().view(np.int32)
+    classes, bounds = bits.shape[1] - 1, dense_fsa_vec._first_rows
+    arcs = np.empty(((len(bits) - len(bounds) + 1) * classes + len(bounds) - 1, 4), np.int32)
+    first, starts = 0, []
+    for begin, end in itertools.pairwise(bounds):
+        frames = end - begin - 1
+        last = first + frames * classes
+        block = arcs[first:last].reshape(frames, classes, 4)
+        block[..., SOURCE] = sources = np.arange(frames)[:, None]
+        block[..., DESTINATION] = sources + 1
+        block[..., LABEL] = np.arange(classes)
+        block[..., SCORE] = bits[begin : end - 1, 1:]
+        arcs[last] = frames, frames + 1, -1, bits[end - 1, 0]
+        starts += [*(first + frame * classes for frame in range(frames + 1)), last + 1]
+        first = last + 1
+    first_states = np.add(bounds, range(len(bounds)))
+    rows, states, offsets = map(torch.from_numpy, (arcs, first_states, np.array([*starts, first])))
+    return Fsa(RaggedArc._of_tensors(rows, states, offsets, True, True).to(dense_fsa_vec.device))

@@ -97,12 +97,15 @@ def exact_totals(graphs: Fsa, dense: DenseFsaVec, pairing: Pairing, is_log: bool
 def _native(graphs: Fsa) -> NativeFsa:
     """With 0 as a class. It may be one that has been prepared already."""
     arcs = graphs.arcs
-    native = NativeFsa._of(_core.k2_view(arcs._lend(), arcs._is_batch, False, None))
+
+    def unprepared() -> NativeFsa:
+        return NativeFsa._of(_core.k2_view(arcs._lend(), arcs._is_batch, False, None))
+
     if arcs._is_batch or arcs._count < _LARGE or graphs.requires_grad:
-        return native
+        return unprepared()
     entry = next((each for each in list(_prepared) if _are_equal(each[0], arcs.values())), None)
     if entry is None:
-        entry = arcs.values(), native
+        entry = arcs.values(), unprepared()
     if not _prepared or _prepared[-1] is not entry:
         _prepared.append(entry)
     return entry[1]
