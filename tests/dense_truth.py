@@ -25,7 +25,7 @@ def next_beam(beam, active, frames_left, pruning, ending):
         return math.inf
     if active > most:
         return beam if is_closing else 0.8 * min(beam, search_beam)
-    if active < (max(least, most // 2) if is_closing else least):
+    if active < (max(least, most / 2) if is_closing else least):
         return 1.25 * max(beam, search_beam)
     return 0.8 * beam + 0.2 * search_beam
 

@@ -38,8 +38,8 @@ struct Pruning {
     const bool is_closing = ending != Ending::open && frames_left < 5;
     if (is_closing && frames_left == 0) return kInfinity<float>;
     if (active > max_active) return is_closing ? beam : 0.8F * min_of(beam, search_beam);
-    const std::int64_t least = is_closing ? max_of(min_active, max_active / 2) : min_active;
-    if (active < least) return 1.25F * max_of(beam, search_beam);
+    if (active < min_active || (is_closing && 2 * active < max_active))
+      return 1.25F * max_of(beam, search_beam);
     return fmaf(0.8F, beam, 0.2F * search_beam);  // fused, so that a GPU rounds it alike
   }
 };
