@@ -62,9 +62,18 @@ def test_rearranging_keeps_each_path(operation, promised, seed, real_device):
 
 @pytest.mark.parametrize(
     "operation",
-    [k2.arc_sort, k2.connect, k2.top_sort, k2.determinize, k2.remove_epsilon, k2.reverse, k2.closure,
-     k2.add_epsilon_self_loops, k2.expand_ragged_attributes],
-)  # fmt: skip
+    [
+        k2.arc_sort,
+        k2.connect,
+        k2.top_sort,
+        k2.determinize,
+        k2.remove_epsilon,
+        k2.reverse,
+        k2.closure,
+        k2.add_epsilon_self_loops,
+        k2.expand_ragged_attributes,
+    ],
+)
 def test_a_batch_gives_what_its_members_do(operation, real_device):
     members = k2.create_fsa_vec([rough_fsa(seed) for seed in range(4)]).to(real_device)
     batch = operation(k2.index_fsa(members, ints([-1, 0, 1, -1, 2, 3])))

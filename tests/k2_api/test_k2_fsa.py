@@ -156,6 +156,14 @@ def test_copies(real_device):
     assert not fsa.detach().requires_grad
 
 
+def test_arcs_may_move_to_shared_memory():
+    for fsa in (k2.linear_fsa([1, 2]), k2.linear_fsa([1, 2]).clone()):
+        assert best(fsa) == 0
+        fsa.as_dict()["arcs"].share_memory_()
+        fsa.scores += 1
+        assert best(fsa) == 3
+
+
 def test_batches_are_joined_and_indexed(real_device):
     members = [rough_fsa(seed, arcs=5 + seed).to(real_device) for seed in range(3)]
     members[1].requires_grad_(True)

@@ -177,6 +177,27 @@ def test_a_k2_program_rebuilds_k2s_own_hlg(tmp_path):
     assert pathsum.Fsa.read(tmp_path / "graphs.pt") == pathsum.Fsa.read(folder / "ctc_graphs.pt")
 
 
+WORKERS = """
+import multiprocessing
+
+import k2.ragged
+
+def work(rows):
+    return k2.linear_fsa(rows).num_arcs, k2.__name__
+
+if __name__ == "__main__":
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        print(*pool.apply_async(work, [k2.RaggedTensor([[1, 2]])]).get(100))
+"""
+
+
+def test_a_programs_workers_get_pathsum_too(tmp_path):
+    (tmp_path / "workers.py").write_text(WORKERS)
+    command = [sys.executable, "-m", "pathsum.k2", "-m", "workers"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert run.stdout == "3 pathsum.k2\n", run.stderr
+
+
 def test_install_refuses_to_mix_with_k2(monkeypatch):
     monkeypatch.setitem(sys.modules, "k2", os)
     with pytest.raises(RuntimeError, match=r"call install\(\) first"):

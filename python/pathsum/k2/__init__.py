@@ -55,7 +55,7 @@ from ._testing import is_rand_equivalent, random_fsa, random_fsa_vec
 from ._text import to_str, to_str_simple
 from .fsa_properties import to_str as properties_to_str
 from .ragged import RaggedShape, RaggedTensor
-from .version import __dev_version__, __version__, with_cuda
+from .version import __dev_version__, __version__, with_cuda  # noqa: F401
 
 __all__ = [
     "CtcLoss",

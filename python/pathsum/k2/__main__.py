@@ -4,7 +4,7 @@ import os
 import runpy
 import sys
 
-from . import install
+from ._install import STAND_INS, install
 
 _USAGE = """usage: python -m pathsum.k2 (SCRIPT | -m MODULE) [ARGUMENT ...]
 
@@ -22,11 +22,14 @@ def main() -> None:
         raise SystemExit(_USAGE)
     if not is_module and not os.path.exists(sys.argv[0]):
         raise SystemExit(f"pathsum.k2: there is no file {sys.argv[0]!r}")
+    if not is_module:
+        sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
     install()
+    # For launchers such as torchrun, which start new interpreters.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [STAND_INS, os.getenv("PYTHONPATH")]))
     if is_module:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
     else:
-        sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
         runpy.run_path(sys.argv[0], run_name="__main__")
 
 

@@ -156,7 +156,7 @@ def _merging(
 
 def determinize(
     fsa: Fsa,
-    weight_pushing_type: DeterminizeWeightPushingType = DeterminizeWeightPushingType.kNoWeightPushing,
+    weight_pushing_type: int = DeterminizeWeightPushingType.kNoWeightPushing,
 ) -> Fsa:
     """Keeps the best path for each sequence of labels, in which 0 counts as a symbol.
 
@@ -200,7 +200,7 @@ def linear_fsa_with_self_loops(fsas: Fsa) -> Fsa:
 
 
 def linear_fst_with_self_loops(fsts: Fsa) -> Fsa:
-    """As `linear_fsa_with_self_loops`, but the scores stay, and the aux labels, which are ragged."""
+    """As `linear_fsa_with_self_loops`, but with the scores, and with ragged aux labels."""
     bare = Fsa(checked("k2.linear_fst_with_self_loops", fsts), fsts.aux_labels)
     trace(bare, (fsts, None))
     return _bypassed_with_loops(bare)

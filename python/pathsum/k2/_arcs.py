@@ -21,7 +21,6 @@ from ._calls import (
     works_on,
 )
 from ._ragged_shape import RaggedShape
-from ._ragged_tensor import stored_splits
 
 SOURCE, DESTINATION, LABEL, SCORE = range(4)
 
@@ -54,6 +53,8 @@ class RaggedArc:
     _facts_version = 0
     _graph: _core.Fsa | None = None
     _rows: Tensor | None = None
+    _address = 0
+    """Where `_graph` takes the rows to be."""
     _offsets: tuple[Tensor, Tensor] | None = None
     """int64: where each automaton's states start, and each state's arcs."""
     _shape: RaggedShape | None = None
@@ -105,6 +106,7 @@ class RaggedArc:
         if self._rows is None:
             assert self._graph is not None
             self._rows = _with_version(from_dlpack(_core.k2_arcs(self._graph)))
+            self._address = self._rows.data_ptr()
         return self._rows
 
     def shape(self) -> RaggedShape:
@@ -193,7 +195,7 @@ class RaggedArc:
         return _nested.spaced(_nested.nested(words, self.shape()._splits))
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return (*stored_splits(self.shape()), self.values())
+        return (*self.shape().__getstate__(), self.values())
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         RaggedArc.__init__(self, RaggedShape._checked(state[:-1:2], len(state[-1])), state[-1])
@@ -262,8 +264,12 @@ class RaggedArc:
         return properties
 
     def _unchecked(self) -> _core.Fsa:
-        if self._graph is None:
+        # Sending a tensor to another process moves its memory.
+        if self._graph is None or (
+            self._rows is not None and self._rows.data_ptr() != self._address
+        ):
             arrays = map(to_dlpack, (self.values(), *self._both_offsets()))
+            self._address = self.values().data_ptr()
             self._graph = _core.k2_borrow(*arrays, self._is_batch)
         return self._graph
 

@@ -100,7 +100,7 @@ class Fsa(ArcsWithAttributes):
 
     def __reduce__(self) -> tuple[Any, ...]:
         scores = {"scores": self.scores} if self.requires_grad else {}
-        return Fsa.from_dict, (self.as_dict() | scores | {"arcs": self.arcs},)
+        return Fsa.from_dict, (self.as_dict() | scores,)
 
     def arcs_as_tensor(self) -> Tensor:
         """A view of each arc's source, destination and label."""
@@ -174,7 +174,9 @@ class Fsa(ArcsWithAttributes):
         attributes = {name: value[part] for name, value in self._tensor_attr.items()}
         member = Fsa._of(arcs, attributes, self._non_tensor_attr.copy())
         if self._scores is not None:
-            member.scores = self._scores[part]
+            scores = self._scores[part]
+            copied = None if self._copied is None else (scores._version, arcs._revision())
+            member.__dict__.update(_scores=scores, _copied=copied)
         return member
 
     def rename_tensor_attribute_(self, src_name: str, dest_name: str) -> "Fsa":

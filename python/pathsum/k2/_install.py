@@ -2,7 +2,7 @@
 
 import struct
 import sys
-from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 
 import torch
@@ -17,6 +17,10 @@ from ._symbol_table import SymbolTable
 
 _PICKLED = {ragged.RaggedTensor: "_k2.ragged", SymbolTable: "k2.symbol_table"}
 """The classes in a saved graph, and the modules where k2 has them."""
+
+
+STAND_INS = str(Path(__file__).with_name("_stand_ins"))
+"""A folder for `sys.path`, which is how processes that `multiprocessing` spawns inherit this."""
 
 
 def _float_as_int(f: float) -> int:
@@ -36,7 +40,7 @@ def _as_float(tensor: Tensor) -> Tensor:
 
 
 def _extension() -> ModuleType:
-    """The types, and the casts that read scores out of arcs. The rest of `_k2` is k2's own affair."""
+    """What programs are known to use of `_k2`. The rest is k2's own affair."""
     return module_of(
         "_k2",
         {
@@ -61,7 +65,7 @@ def allow_in_safe_loads() -> None:
 
 
 def install() -> None:
-    """Makes `import k2`, `import _k2` and k2's pickles give pathsum's, in this process.
+    """Makes `import k2`, `import _k2` and k2's pickles give pathsum's, here and in its workers.
 
     Graphs that are saved afterwards load in k2 too. Call it before anything imports k2.
     """
@@ -70,8 +74,8 @@ def install() -> None:
         return
     if sys.modules.get("k2") is not None or sys.modules.get("_k2") is not None:
         raise RuntimeError("pathsum.k2.install: k2 itself has been imported; call install() first")
+    sys.path.insert(0, STAND_INS)
     extension = _extension()
-    extension.__spec__ = ModuleSpec("_k2", None, is_package=True)
     extension.__path__ = []
     sys.modules.update({f"k2.{name}": sys.modules[f"pathsum.k2.{name}"] for name in SUBMODULES})
     sys.modules.update(

@@ -1,6 +1,7 @@
 """k2's submodules, which programs import from. Here they are lists of names, not files."""
 
 import sys
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -35,7 +36,7 @@ SUBMODULES = (*FILES, *_LISTS)
 
 def module_of(name: str, contents: dict[str, Any]) -> ModuleType:
     module = ModuleType(name)
-    vars(module).update(contents, __all__=list(contents))
+    vars(module).update(contents, __all__=list(contents), __spec__=ModuleSpec(name, None))
     return module
 
 

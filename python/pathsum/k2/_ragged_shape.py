@@ -211,8 +211,14 @@ class RaggedShape:
     def __repr__(self) -> str:
         return _nested.spaced(_nested.nested(["x"] * self._total, self._splits))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return RaggedShape._checked, (self._splits, self._total)
+    def __getstate__(self) -> tuple[Any, ...]:
+        """As in k2's pickles, where a name stands for each axis's row ids."""
+        levels = enumerate(self._splits, 1)
+        return tuple(part for axis, level in levels for part in (level, f"row_ids{axis}"))
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        shape = RaggedShape._checked(state[::2])
+        self._splits, self._total, self._row_ids = shape._splits, shape._total, {}
 
 
 def create_ragged_shape2(

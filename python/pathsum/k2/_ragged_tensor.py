@@ -72,7 +72,7 @@ class RaggedTensor:
         if not isinstance(values, Tensor) or values.shape != (shape._total,):
             found = list(values.shape) if isinstance(values, Tensor) else type(values).__name__
             raise ValueError(
-                f"k2.RaggedTensor: the values must be a tensor of shape [{shape._total}], not {found}"
+                f"k2.RaggedTensor: the values must have shape [{shape._total}], not {found}"
             )
         self._shape, self._values = shape.to(device_of(values)), values
 
@@ -333,7 +333,8 @@ class RaggedTensor:
 
     def _text(self, indent: int | None) -> str:
         device = "" if self.device is CPU else f", device='{self.device}'"
-        return f"RaggedTensor({_nested.with_commas(self.tolist(), indent)}{device}, dtype={self.dtype})"
+        rows = _nested.with_commas(self.tolist(), indent)
+        return f"RaggedTensor({rows}{device}, dtype={self.dtype})"
 
     def __repr__(self) -> str:
         return self._text(len("RaggedTensor("))
@@ -343,13 +344,7 @@ class RaggedTensor:
         return self._text(None)
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return (*stored_splits(self._shape), self._values)
+        return (*self._shape.__getstate__(), self._values)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._pair(RaggedShape._checked(state[:-1:2], len(state[-1])), state[-1])
-
-
-def stored_splits(shape: RaggedShape) -> list[Any]:
-    """As k2 pickles them: each is followed by a name, which stands for its row ids."""
-    levels = enumerate(shape._splits, 1)
-    return [part for axis, level in levels for part in (level, f"row_ids{axis}")]

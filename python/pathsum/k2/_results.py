@@ -102,7 +102,7 @@ def paired(
             attributes[name] = first + second  # type: ignore[operator]
         else:
             raise AttributeError(
-                f"k2: both automata have {name!r}, and only floats can be summed; rename or delete one"
+                f"k2: both automata have {name!r}, and only floats are summed; rename one"
             )
     result = Fsa._of(arcs, attributes, b._non_tensor_attr | a._non_tensor_attr)
     trace(result, (a, a_map), (b, b_map))
