@@ -268,9 +268,9 @@ class RaggedArc:
         if self._graph is None or (
             self._rows is not None and self._rows.data_ptr() != self._address
         ):
-            arrays = map(to_dlpack, (self.values(), *self._both_offsets()))
+            rows, states, starts = map(to_dlpack, (self.values(), *self._both_offsets()))
+            self._graph = _core.k2_borrow(rows, states, starts, self._is_batch)
             self._address = self.values().data_ptr()
-            self._graph = _core.k2_borrow(*arrays, self._is_batch)
         return self._graph
 
     def _lend(self, *, may_be_on_gpu: bool = False) -> _core.Fsa:

@@ -145,6 +145,7 @@ class ArcsWithAttributes:
 
     def _check_per_arc(self, name: str, value: PerArc) -> None:
         arcs = self._arcs
+        size: int | None
         if isinstance(value, RaggedTensor):
             size, device = value.dim0, value.device
         else:

@@ -59,7 +59,7 @@ def linear_fsa(labels: Sequence[int] | Sequences, device: Device = None) -> Fsa:
     """The acceptor of one sequence; or a batch, with one for each of several."""
     is_one = _is_flat(labels)
     if is_one:
-        labels = labels[None] if isinstance(labels, Tensor) else [labels]  # type: ignore[list-item]
+        labels = labels[None] if isinstance(labels, Tensor) else [labels]  # type: ignore[assignment]
     rows, target = as_sequences("k2.linear_fsa", labels, device)
     return chains_of(rows, not is_one, target)
 

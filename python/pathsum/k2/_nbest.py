@@ -21,7 +21,8 @@ def _along(paths: RaggedTensor, attribute: Tensor | RaggedTensor) -> RaggedTenso
     """An attribute's labels along each path, without 0 and -1."""
     if isinstance(attribute, Tensor):
         return index(attribute, paths).remove_values_leq(0)
-    return attribute.index(paths).remove_axis(paths.num_axes - 1).remove_values_leq(0)
+    rows: RaggedTensor = attribute.index(paths)
+    return rows.remove_axis(paths.num_axes - 1).remove_values_leq(0)
 
 
 def _rescaled(lattice: Fsa, scale: float) -> Fsa:

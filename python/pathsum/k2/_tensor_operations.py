@@ -84,8 +84,9 @@ def get_best_matching_stats(
         raise ValueError(f"{name}: tokens has {tokens.num_axes} axes, but must have 2 or 3")
     shape = tokens.shape
     groups = tokens.remove_axis(1) if tokens.num_axes == 3 else RaggedTensor(tokens.values[None])
-    arrays = scores.detach().float(), as_indexes(f"{name}: counts", counts, CPU)
-    made = _core.k2_matching_stats(groups._lend_lists(), eos, *map(lend_on_host, arrays), ON_HOST)
+    lent_scores = lend_on_host(scores.detach().float())
+    lent_counts = lend_on_host(as_indexes(f"{name}: counts", counts, CPU))
+    made = _core.k2_matching_stats(groups._lend_lists(), eos, lent_scores, lent_counts, ON_HOST)
     means, variances, numbers, lengths = tensors_on(tokens.device, made)
     starts = _rows.spread(shape._splits[-1], shape.numel(), shape._splits[-1][:-1])
     positions = torch.arange(len(starts), dtype=torch.int32, device=starts.device).sub_(starts)
