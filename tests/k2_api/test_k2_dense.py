@@ -56,6 +56,16 @@ def test_scores_have_k2s_layout_and_a_gradient(real_device):
     assert scores.grad[..., 0].tolist() == [[0, 0, 0, 0, 1, 1], [0] * 6, [0, 1, 1, 1, 0, 0]]
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64])
+def test_scores_of_other_types(dtype):
+    scores, results = log_probs().to(dtype).requires_grad_(), []
+    for given in scores, scores.float():
+        lattices = k2.intersect_dense(k2_graphs(GRAPHS), dense_of(given), 2)
+        totals = sum(each.get_tot_scores(False, True) for each in (lattices, lattices.clone()))
+        results.append((totals, torch.autograd.grad(totals.sum(), scores)[0]))
+    assert_close(*results, atol=0.02, rtol=0)
+
+
 def test_as_ordinary_acceptors():
     scores = torch.arange(4.0).view(1, 2, 2)
     acceptors = k2.convert_dense_to_fsa_vec(dense_of(scores, [(0, 1, 0), (0, 0, 2)]))

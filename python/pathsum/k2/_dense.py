@@ -12,9 +12,8 @@ from . import _rows, _scores
 from ._algorithms import known_connected
 from ._arcs import RaggedArc
 from ._attributes import PerArc
-from ._calls import CPU, as_indexes
 from ._dense_fsa_vec import DenseFsaVec, whole_sequences
-from ._dense_search import Lattices, Pruning, Search, lend_graphs, paired_up
+from ._dense_search import Lattices, Pruning, Search, paired_up
 from ._dense_totals import Pairing, distinct_copy, exact_totals
 from ._differentiable import needs_gradient
 from ._fsa import Fsa
@@ -142,12 +141,11 @@ def intersect_dense(
     names = seqframe_idx_name, frame_idx_name
     _check_names(_EXACT, a_fsas, names)
     (graphs, places), dense = distinct_copy(a_fsas), b_fsas._snapshot()
-    lend_graphs(_EXACT, graphs.arcs)
+    _scores.lend_with_checked_scores(_EXACT, graphs.arcs)
     pairing = Pairing([places[at] for at in given.graphs], given.segments)
     lattice = object.__new__(_LazyLattice)
     lattice.__dict__.update(
         _non_tensor_attr=a_fsas._non_tensor_attr.copy(),
-        _cache={},
         _make=lambda: _within_size(Search(_EXACT, graphs.arcs, dense), pairing, pruning, *sizes),
         _operands=(graphs, dense, pairing, names),
         _is_differentiable=torch.is_grad_enabled(),
@@ -201,7 +199,7 @@ def get_lattice(
     subsampling_factor: int = 1,
 ) -> Fsa:
     """`intersect_dense_pruned` of a padded batch. A length may overrun by under the factor."""
-    lengths = as_indexes("k2.get_lattice: log_prob_len", log_prob_len, CPU).tolist()
+    lengths = torch.as_tensor(log_prob_len).flatten().long().tolist()
     if len(lengths) != len(log_prob):
         raise ValueError(
             f"k2.get_lattice: there are {len(lengths)} lengths for {len(log_prob)} sequences"

@@ -3,7 +3,7 @@
 import copy
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -55,6 +55,27 @@ def whole_sequences(lengths: list[int]) -> Tensor:
     return torch.tensor(rows, dtype=torch.int64).view(-1, 3)
 
 
+class _WithFinalRows(torch.autograd.Function):
+    """Makes `DenseFsaVec.scores` in one copy, where indexing and padding would take two."""
+
+    @staticmethod
+    def forward(ctx: Any, log_probs: Tensor, segments: list[Segment], bounds: list[int]) -> Tensor:
+        ctx.shape, ctx.segments, ctx.bounds = log_probs.shape, segments, bounds
+        shape = bounds[-1], 1 + log_probs.shape[2]
+        scores = log_probs.new_full(shape, -math.inf, dtype=torch.float32)
+        for (sequence, start, frames), first in zip(segments, bounds, strict=False):
+            scores[first : first + frames, 1:] = log_probs[sequence, start : start + frames]
+        scores[[end - 1 for end in bounds[1:]], 0] = 0
+        return scores
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> Any:
+        gradient = upstream[0].new_zeros(ctx.shape)
+        for (sequence, start, frames), first in zip(ctx.segments, ctx.bounds, strict=False):
+            gradient[sequence, start : start + frames] += upstream[0][first : first + frames, 1:]
+        return gradient, None, None
+
+
 class DenseFsaVec:
     """For each segment, an acceptor with an arc for every frame and class. Class 0 is the blank.
 
@@ -94,7 +115,9 @@ class DenseFsaVec:
         """
         if self._scores is None:
             with torch.enable_grad():
-                self._scores = self._with_final_rows()
+                self._scores = _WithFinalRows.apply(
+                    self._unchanged_log_probs(), self._segments, self._first_rows
+                )
         return self._scores
 
     @scores.setter
@@ -174,27 +197,6 @@ class DenseFsaVec:
         snapshot._scores = None if self._scores is None else self._scores.clone()
         return snapshot
 
-    def _frames_at(self, places: np.ndarray) -> Tensor:
-        """Frames of `log_probs`, counted over all the sequences."""
-        frames = self._unchanged_log_probs().flatten(0, 1)
-        return frames.index_select(0, torch.from_numpy(places).to(frames.device))
-
-    def _first_frames(self) -> np.ndarray:
-        width = self._log_probs.shape[1]
-        return np.array([width * each.sequence + each.start for each in self._segments], np.int64)
-
-    def _with_final_rows(self) -> Tensor:
-        bounds = np.array(self._first_rows)
-        places = np.arange(bounds[-1]) + np.repeat(
-            self._first_frames() - bounds[:-1], np.diff(bounds)
-        )
-        places[bounds[1:] - 1] = 0
-        scores = torch.nn.functional.pad(self._frames_at(places).float(), (1, 0), value=-math.inf)
-        final_row = scores.new_full((scores.shape[1],), -math.inf)
-        final_row[0] = 0
-        scores[torch.from_numpy(bounds[1:] - 1)] = final_row
-        return scores
-
     def _sequences_of(self, chosen: list[int]) -> list[int] | None:
         """Each segment's place in `log_probs`, if they start different sequences there."""
         sequences = [self._segments[at].sequence for at in chosen]
@@ -206,13 +208,14 @@ class DenseFsaVec:
         lengths = [self._segments[at].frames for at in chosen]
         if self._sequences_of(chosen) == list(range(len(self._log_probs))):
             return self._unchanged_log_probs(), lengths
-        frames = np.arange(max(lengths))
-        firsts = self._first_frames() if self._scores is None else np.array(self._first_rows)
-        places = (firsts[chosen, None] + frames * (frames < np.array(lengths)[:, None])).ravel()
         if self._scores is None:
-            taken = self._frames_at(places)
+            rows, width = self._unchanged_log_probs().flatten(0, 1), self._log_probs.shape[1]
+            firsts = [width * each.sequence + each.start for each in self._segments]
         else:
-            taken = self._scores[:, 1:].index_select(0, torch.from_numpy(places).to(self.device))
+            rows, firsts = self._scores[:, 1:], self._first_rows
+        frames = np.arange(max(lengths))
+        places = np.array(firsts)[chosen, None] + frames * (frames < np.array(lengths)[:, None])
+        taken = rows.index_select(0, torch.from_numpy(places.ravel()).to(self.device))
         return taken.view(len(chosen), len(frames), taken.shape[1]), lengths
 
 

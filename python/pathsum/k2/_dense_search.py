@@ -8,12 +8,12 @@ from torch import Tensor
 
 from .. import _core
 from .._arguments import Resources, integer, real
-from . import _scores
 from ._arcs import LABEL, RaggedArc
 from ._calls import CPU, as_indexes, to_dlpack
 from ._dense_fsa_vec import DenseFsaVec
 from ._dense_totals import Pairing
 from ._results import made_by
+from ._scores import lend_with_checked_scores
 
 _MOST_INDEXES = 2**31 - 1
 
@@ -71,19 +71,11 @@ def paired_up(
     return Pairing(list(range(graphs)), partners)
 
 
-def lend_graphs(operation: str, arcs: RaggedArc) -> _core.Fsa:
-    """The scores are checked once, since a graph may be far larger than a search of it."""
-    if arcs._known().get("checked_revision") != arcs._revision():
-        _scores.lend_with_checked_scores(operation, arcs)
-        arcs._known()["checked_revision"] = arcs._revision()
-    return arcs._lend(may_be_on_gpu=True)
-
-
 class Search:
     """Graphs and scores that are fit for the core, on the device where it will work."""
 
     def __init__(self, operation: str, arcs: RaggedArc, dense: DenseFsaVec) -> None:
-        self._graphs, self._dense = lend_graphs(operation, arcs), dense
+        self._graphs, self._dense = lend_with_checked_scores(operation, arcs), dense
         place = CPU if self._graphs.gpu is None else dense.device
         scores = self._scores = dense.scores.detach().to(place).contiguous()
         if scores.numel() > _MOST_INDEXES:
