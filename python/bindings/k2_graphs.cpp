@@ -68,7 +68,7 @@ nb::tuple made_by(const char* name, const Resources& resources, Work work) {
 /// What the core takes for each kind of argument.
 template <class T>
 const T& unwrapped(const T& value) {
-  return value;
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter): the binding holds it
 }
 k2::Indexes unwrapped(const IndexArray& array) { return span_of(array); }
 const float* unwrapped(const HostArray<float>& array) { return array.data(); }

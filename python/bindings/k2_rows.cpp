@@ -111,8 +111,7 @@ nb::object capsule_of(std::shared_ptr<const void> data, std::initializer_list<st
                       DType dtype, Device device) {
   // PyTorch would never release the owner of a null pointer.
   static std::int64_t nothing = 0;
-  void* first =
-      data.get() != nullptr || device.is_cuda() ? const_cast<void*>(data.get()) : &nothing;
+  void* first = data != nullptr || device.is_cuda() ? const_cast<void*>(data.get()) : &nothing;
   const int type = device.is_cuda() ? nb::device::cuda::value : nb::device::cpu::value;
   return nb::cast(Output(first, shape, owner_of(std::move(data)), {}, dlpack_type(dtype), type,
                          device.index()));
@@ -128,8 +127,9 @@ nb::list capsules_of(const k2::Columns& columns) {
 
 void run_as_task(const char* name, const Resources& resources,
                  const std::function<void(const Task&)>& work) {
-  compute(resources,
-          [&](const Context& context) { detail::run_task(detail::Call(name, context), 0, work); });
+  compute(resources, [&](const Context& context) {
+    detail::run_task(detail::Call(name, context), 0, std::cref(work));
+  });
 }
 
 void bind_k2_rows(nb::module_& module) {

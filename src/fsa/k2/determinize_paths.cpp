@@ -37,8 +37,8 @@ class PathDeterminizer {
   void run() {
     if (graph_.is_empty() || is_useful_[0] == 0) return;
     number_of_decided(0);
-    for (State number = 0; number < sets_.size(); ++number) {
-      const Set from = sets_[number];
+    while (writer_.state() < sets_.size()) {
+      const Set from = sets_[writer_.state()];
       list_moves(from);
       for (const Move* begin = moves_.begin(); begin != moves_.end();) begin = follow(from, begin);
       writer_.end_state();

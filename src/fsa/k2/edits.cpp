@@ -67,6 +67,57 @@ Buffer<State> spread_states(const Graph& graph, const Task& task, Added added) {
   return numbers;
 }
 
+/// The chains of `spell_out`. Arcs are numbered over the whole batch.
+struct Chains {
+  std::span<const Arc> arcs;
+  std::span<const Lists> lists;
+  Writer& writer;
+  const Task& task;
+
+  Indexes row_of(const Lists& list, std::int64_t arc) const {
+    const Indexes row = list.of(arc, task);
+    const bool ends_twice = !row.empty() && row.back() == kFinal && arcs[arc].label == kFinal;
+    return ends_twice ? row.first(row.size() - 1) : row;
+  }
+
+  State links_after(std::int64_t arc) const {
+    std::int64_t longest = 0;
+    for (const Lists& list : lists) longest = std::max(longest, std::ssize(row_of(list, arc)));
+    return static_cast<State>(arcs[arc].label == kFinal || longest == 0 ? longest : longest - 1);
+  }
+
+  void add_link(std::int64_t index, State place, bool is_last, State to) const {
+    const Arc& arc = arcs[index];
+    const bool is_final = is_last && arc.label == kFinal;
+    const Label label = place == 0 ? std::max(arc.label, kZero) : kZero;
+    writer.add(to, is_final ? kFinal : label, place == 0 ? arc.score : 0,
+               place == 0 ? index : kNoArc);
+    for (int list = 0; list < std::ssize(lists); ++list) {
+      const Indexes row = row_of(lists[list], index);
+      const Label value = place < std::ssize(row) ? row[place] : kZero;
+      writer.column(1 + list).push_back(is_final ? kFinal : value);
+    }
+  }
+
+  /// The state that has the arcs from `begin` to `end`, and then the states of their chains.
+  void write(std::int64_t begin, std::int64_t end, const Buffer<State>& numbers) const {
+    State entry = writer.state() + 1;
+    for (std::int64_t arc = begin; arc < end; ++arc) {
+      const State links = links_after(arc);
+      add_link(arc, 0, links == 0, links == 0 ? numbers[arcs[arc].destination] : entry);
+      entry += links;
+    }
+    writer.end_state();
+    for (std::int64_t arc = begin; writer.state() < entry; ++arc) {
+      const State exit = numbers[arcs[arc].destination];
+      for (State place = 1, links = links_after(arc); place <= links; ++place) {
+        add_link(arc, place, place == links, place == links ? exit : writer.state() + 1);
+        writer.end_state();
+      }
+    }
+  }
+};
+
 }  // namespace
 
 Made take_members(const Fsa& a, Indexes chosen, const Task& task) {
@@ -244,52 +295,14 @@ Made insert_parts(const Fsa& a, const Fsa& parts, Label first_label, const Task&
 }
 
 Made spell_out(const Fsa& a, std::span<const Lists> lists, const Task& task) {
-  const auto row_of = [&](const Lists& list, std::int64_t arc) {
-    const Indexes row = list.of(arc, task);
-    const bool ends_twice =
-        !row.empty() && row.back() == kFinal && a.view().arcs[arc].label == kFinal;
-    return ends_twice ? row.first(row.size() - 1) : row;
-  };
-  const auto links_after = [&](std::int64_t arc) {
-    std::int64_t longest = 0;
-    for (const Lists& list : lists) longest = std::max(longest, std::ssize(row_of(list, arc)));
-    return static_cast<State>(a.view().arcs[arc].label == kFinal || longest == 0 ? longest
-                                                                                 : longest - 1);
-  };
   Writer writer(task, 1 + static_cast<int>(lists.size()));
   writer.reserve(a.num_arcs(), a.num_states());
-  const auto add_link = [&](std::int64_t index, State place, bool is_last, State to) {
-    const Arc& arc = a.view().arcs[index];
-    const bool is_final = is_last && arc.label == kFinal;
-    const Label label = place == 0 ? std::max(arc.label, kZero) : kZero;
-    writer.add(to, is_final ? kFinal : label, place == 0 ? arc.score : 0,
-               place == 0 ? index : kNoArc);
-    for (int list = 0; list < std::ssize(lists); ++list) {
-      const Indexes row = row_of(lists[list], index);
-      const Label value = place < std::ssize(row) ? row[place] : kZero;
-      writer.column(1 + list).push_back(is_final ? kFinal : value);
-    }
-  };
+  const Chains chains{a.view().arcs, lists, writer, task};
   for_graphs(a, [&](const Graph& graph) {
     const Buffer<State> numbers = spread_states(
-        graph, task, [&](std::int64_t arc) { return links_after(graph.first_arc + arc); });
+        graph, task, [&](std::int64_t arc) { return chains.links_after(graph.first_arc + arc); });
     for (State state = 0; state < graph.final_state(); ++state) {
-      const auto exit_of = [&](std::int64_t arc) {
-        return numbers[a.view().arcs[arc].destination];
-      };
-      State entry = numbers[state] + 1;
-      for (std::int64_t arc = graph.offsets[state]; arc < graph.offsets[state + 1]; ++arc) {
-        const State links = links_after(arc);
-        add_link(arc, 0, links == 0, links == 0 ? exit_of(arc) : entry);
-        entry += links;
-      }
-      writer.end_state();
-      for (std::int64_t arc = graph.offsets[state]; writer.state() < entry; ++arc) {
-        for (State place = 1, links = links_after(arc); place <= links; ++place) {
-          add_link(arc, place, place == links, place == links ? exit_of(arc) : writer.state() + 1);
-          writer.end_state();
-        }
-      }
+      chains.write(graph.offsets[state], graph.offsets[state + 1], numbers);
     }
     writer.end_automaton();
   });

@@ -139,9 +139,9 @@ Columns gather(const Vector& values, Indexes indexes, double filler, const Task&
     const Fixed<T> results(std::ssize(indexes), task);
     const T absent = saturated<T>(filler);
     const std::int64_t size = values.size();
-    T* result = results.data();
-    for (const Index index : indexes)
-      *result++ = is_present(index, size, task) ? typed[index] : absent;
+    for (std::int64_t at = 0; at < std::ssize(indexes); ++at) {
+      results[at] = is_present(indexes[at], size, task) ? typed[indexes[at]] : absent;
+    }
     return {results};
   });
 }
@@ -250,7 +250,7 @@ Columns sort_rows(Rows rows, const MutableVector& values, bool descending, const
         const std::int64_t rank = rank_of(unsorted[at] = typed[begin + at]);
         ranked[at] = {descending ? ~rank : rank, at};
       }
-      std::sort(ranked.begin(), ranked.end());
+      std::ranges::sort(ranked, std::less());
       for (Index at = 0; at < ranked.size(); ++at) {
         places[begin + at] = begin + ranked[at].place;
         static_cast<T*>(values.data)[(begin + at) * typed.stride] = unsorted[ranked[at].place];

@@ -17,9 +17,10 @@ std::span<const Arc> as_arcs(Indexes words) {
 /// They end at the final arcs' destination, or else after the highest.
 State count_states(std::span<const Arc> arcs, const Task& task) {
   std::int64_t highest = -2;
-  for (auto arc = arcs.rbegin(); arc != arcs.rend(); ++arc) {
-    if (arc->label == kFinal) return next_state(std::max(arc->destination, 0), task) + 1;
-    highest = std::max<std::int64_t>({highest, arc->source, arc->destination});
+  for (std::size_t index = arcs.size(); index-- > 0;) {
+    const Arc& arc = arcs[index];
+    if (arc.label == kFinal) return next_state(std::max(arc.destination, 0), task) + 1;
+    highest = std::max<std::int64_t>({highest, arc.source, arc.destination});
   }
   return next_state(highest + 2, task);
 }
@@ -74,7 +75,7 @@ Columns read_stored(Indexes words, bool is_batch, const Task& task) {
 
 Columns stored_batch(const Fsa& a, const Task& task) {
   const FsaView& view = a.view();
-  Fixed<Index> words(header_words(a.size()) + kArcWords * a.num_arcs(), task);
+  const Fixed<Index> words(header_words(a.size()) + kArcWords * a.num_arcs(), task);
   words[0] = static_cast<Index>(a.size());
   words[1] = 0;
   for (std::int64_t member = 0; member <= a.size(); ++member) {
