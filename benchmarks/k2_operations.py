@@ -20,8 +20,8 @@ from measuring import measure_here
 
 CASES = GRAPH_CASES | ARRAY_CASES
 LIBRARIES = ("pathsum.k2", "k2")
-CALLS = {"small": 100, "large": 1}
-TURNS = 5
+CALLS = {"small": 100, "large": 3}
+TURNS = 3
 
 
 class Outcome(NamedTuple):
@@ -60,9 +60,9 @@ def run(library: str, size: str, name: str) -> Outcome:
     seconds = []
     for _ in range(CALLS[size]):
         call = CASES[name](inputs.k2, inputs)
-        start = time.perf_counter()
+        start = time.process_time()
         call()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return Outcome(statistics.median(seconds), first.added_bytes, first.summary)
 
 

@@ -141,14 +141,12 @@ void bind_algorithms(nb::module_& module) {
         return k2::determinize_paths(a, semiring, task);
       });
   bind<Fsa>(module, "k2_bypass_epsilons", k2::bypass_epsilons);
-  module.def("k2_intersect_with_partners",
-             [](const Fsa& a, const Fsa& b, const IndexArray& partners, bool wants_maps,
-                const Resources& resources) {
-               return mapped(wants_maps, resources, [&](ArcMaps* maps, const Context& context) {
-                 return k2::intersect_with_partners(detail::Call("intersect_device", context), a, b,
-                                                    span_of(partners), maps);
-               });
-             });
+  bind<Fsa, Fsa, std::vector<IndexArray>>(
+      module, "k2_compose_members",
+      [](const Fsa& a, const Fsa& b, const std::vector<k2::Indexes>& partners, const Task& task) {
+        return k2::compose_members(
+            a, b, partners.empty() ? std::nullopt : std::optional(partners[0]), task);
+      });
   bind<Fsa, IndexArray>(module, "k2_take_members", k2::take_members);
   bind<std::vector<Fsa>>(module, "k2_join_members", k2::join_members);
   bind<Fsa>(module, "k2_sort_arcs", k2::sort_arcs);

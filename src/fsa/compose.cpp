@@ -198,16 +198,15 @@ class Composer {
   std::size_t pending_count_ = 0;
 };
 
-/// The indexes that the members of a batch share. An operand without one gets its own each time.
-struct SharedIndexes {
-  std::optional<ArcIndex> of_a;
-  std::optional<ArcIndex> of_b;
-};
+}  // namespace
 
-Draft compose_with(const Graph& a, const Graph& b, SharedIndexes& shared, const Task& task,
-                   Tracing tracing) {
+Draft compose(const Graph& a, const Graph& b, SharedIndexes& shared, const Task& task,
+              Tracing tracing) {
   Draft result(task, a.is_transducer || b.is_transducer, a.epsilon, tracing, tracing);
   if (a.is_empty() || b.is_empty()) return result;
+  // A small result would otherwise spend much of its time growing.
+  constexpr std::int64_t kFirstArcs = 64;
+  result.reserve(kFirstArcs);
   const std::int64_t states = [&] {
     std::optional<ArcIndex> of_a;
     std::optional<ArcIndex> of_b;
@@ -221,6 +220,8 @@ Draft compose_with(const Graph& a, const Graph& b, SharedIndexes& shared, const 
   return result;
 }
 
+namespace {
+
 Fsa compose_batches(const Call& call, const Fsa& a, const Fsa& b, ArcMaps* arc_maps) {
   const Symbols matched = merged_symbols(call, a.output_symbols(), b.input_symbols(),
                                          "the first's outputs and the second's inputs");
@@ -230,12 +231,10 @@ Fsa compose_batches(const Call& call, const Fsa& a, const Fsa& b, ArcMaps* arc_m
   const auto on_gpu = [&] { return gpu::automata::compose(call, a, b, arc_maps); };
   if (auto result = made_on_gpu(a, form, on_gpu)) return *result;
   Budget budget(call);
-  SharedIndexes shared;
-  if (a.size() == 1 && b.size() > 1) shared.of_a.emplace(budget, Side::output);
-  if (b.size() == 1 && a.size() > 1) shared.of_b.emplace(budget, Side::input);
+  SharedIndexes shared(budget, a, b);
   const auto algorithm = [&](const Graph& first, const Graph& second, const Task& task,
                              Tracing tracing) {
-    return compose_with(first, second, shared, task, tracing);
+    return compose(first, second, shared, task, tracing);
   };
   return combine(call, a, b, form, arc_maps, algorithm, &budget);
 }
@@ -244,7 +243,7 @@ Fsa compose_batches(const Call& call, const Fsa& a, const Fsa& b, ArcMaps* arc_m
 
 Draft compose(const Graph& a, const Graph& b, const Task& task, Tracing tracing) {
   SharedIndexes none;
-  return compose_with(a, b, none, task, tracing);
+  return compose(a, b, none, task, tracing);
 }
 
 }  // namespace detail

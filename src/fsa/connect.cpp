@@ -121,6 +121,7 @@ Marks useful_states(const Graph& graph, const Task& task) {
     // NOLINTNEXTLINE(modernize-use-ranges): Clang 14 cannot compile libstdc++'s subrange
     open.resize(std::remove_if(open.begin(), open.end(), settles) - open.begin());
     if (open.empty() || open.size() == before) return is_useful;
+    if (2 * open.size() > before) std::ranges::reverse(open);  // the numbers may run backwards
   }
   mark_predecessors(graph, open, is_useful, task);
   return is_useful;

@@ -84,6 +84,8 @@ Draft Draft::sorted_by_source(std::span<const Arc> arcs, std::span<const Label> 
 void Draft::reserve(std::int64_t arc_count) {
   arcs.reserve(arc_count);
   if (is_transducer) outputs.reserve(arc_count);
+  origins.reserve(arc_count);
+  second_origins.reserve(arc_count);
 }
 
 void Draft::finish(std::int64_t states_before_last, const Task& task) {

@@ -26,8 +26,12 @@ class Origins {
   Tracing tracing() const { return tracing_; }
   bool is_kept() const { return tracing_ != Tracing::none; }
 
+  void reserve(std::int64_t arc_count) {
+    if (tracing_ == Tracing::one) arcs_.reserve(arc_count);
+  }
+
   /// For the next arc.
-  void add(std::int64_t arc) {
+  PATHSUM_INLINE void add(std::int64_t arc) {
     if (tracing_ == Tracing::one) arcs_.push_back(arc);
     if (tracing_ == Tracing::many) add_all({&arc, arc == kNoArc ? 0U : 1U});
   }

@@ -9,7 +9,7 @@ from .. import _core
 from ._algorithms import known_connected
 from ._arcs import RaggedArc
 from ._attributes import as_labels, with_prefix_changed
-from ._calls import CPU, as_indexes, from_dlpack, to_dlpack
+from ._calls import CPU, as_indexes, resources_on, tensors_on, to_dlpack
 from ._fsa import Fsa
 from ._results import checked, made_by, paired
 
@@ -31,8 +31,17 @@ def _view(
     return _core.k2_view(graph, arcs._is_batch, bool(has_epsilons), lent)
 
 
-def _arcs_of(graph: _core.Fsa, device: torch.device, is_batch: bool = False) -> RaggedArc:
-    return RaggedArc._of(_core.k2_view(graph, is_batch or graph.is_batch, True, None), device)
+def _product(
+    name: str, device: torch.device, a: _core.Fsa, b: _core.Fsa, partners: Tensor | None = None
+) -> tuple[RaggedArc, list[Tensor]]:
+    """The arcs, the two arc maps and, if `a` has outputs, the labels that were matched."""
+    if partners is not None or (a.gpu is None and max(a.size, b.size) > 1):
+        lent = [] if partners is None else [to_dlpack(partners)]
+        graph, columns = _core.k2_compose_members(name, a, b, lent, resources_on(CPU))
+        return RaggedArc._of(graph, device), tensors_on(device, columns[: 2 + a.is_transducer])
+    graph, maps = made_by(_core.compose, device, a, b)
+    matched = tensors_on(device, [_core.k2_outputs(graph)] if a.is_transducer else [])
+    return RaggedArc._of(_core.k2_view(graph, graph.is_batch, True, None), device), maps + matched
 
 
 def intersect(
@@ -44,8 +53,8 @@ def intersect(
     """
     a, b = _operands("k2.intersect", a_fsa, b_fsa)
     views = _view(a, treat_epsilons_specially), _view(b, treat_epsilons_specially)
-    graph, maps = made_by(_core.intersect, a._device, *views)
-    result = known_connected(paired(a_fsa, b_fsa, _arcs_of(graph, a._device), maps[0], maps[1]))
+    arcs, maps = _product("k2.intersect", a._device, *views)
+    result = known_connected(paired(a_fsa, b_fsa, arcs, maps[0], maps[1]))
     return (result, *maps) if ret_arc_maps else result
 
 
@@ -66,15 +75,12 @@ def intersect_device(
     a_size, b_size = (each.dim0() if each._is_batch else 1 for each in (a, b))
     if len(partners) != b_size:
         raise ValueError(f"{name}: b_to_a_map has {len(partners)} entries for {b_size} automata")
-    listed = partners.tolist()
-    if listed == ([0] * b_size if a_size == 1 else [*range(a_size)]):
-        graph, maps = made_by(_core.intersect, a._device, _view(a, False), _view(b, False))
+    if partners.tolist() == ([0] * b_size if a_size == 1 else [*range(a_size)]):
+        as_batch = _core.k2_view(b._lend(may_be_on_gpu=True), True, False, None)
+        arcs, maps = _product(name, a._device, _view(a, False), as_batch)
     else:
         views = _view(a, False, on_host=True), _view(b, False, on_host=True)
-        graph, maps = made_by(
-            _core.k2_intersect_with_partners, a._device, *views, to_dlpack(partners)
-        )
-    arcs = _arcs_of(graph, a._device, is_batch=True)
+        arcs, maps = _product(name, a._device, *views, partners)
     result = known_connected(paired(a_fsas, b_fsas, arcs, maps[0], maps[1]))
     return (result, *maps) if ret_arc_maps else result
 
@@ -92,16 +98,14 @@ def compose(
         raise ValueError("k2.compose: the first automaton has no aux_labels; use k2.intersect")
     outputs = as_labels("the first automaton's aux_labels", a_fsa.aux_labels, a)
     views = _view(a, treat_epsilons_specially, outputs), _view(b, treat_epsilons_specially)
-    graph, maps = made_by(_core.compose, a._device, *views)
-    result = paired(a_fsa, b_fsa, _arcs_of(graph, a._device), maps[0], maps[1], ["aux_labels"])
+    arcs, [a_map, b_map, matched] = _product("k2.compose", a._device, *views)
+    result = paired(a_fsa, b_fsa, arcs, a_map, b_map, ["aux_labels"])
 
     is_acceptor = "aux_labels" not in b_fsa._tensor_attr
-    if is_acceptor or inner_labels is not None:
-        matched = from_dlpack(_core.k2_outputs(graph)).to(a._device)
-        if is_acceptor:
-            result.aux_labels = matched
-        if inner_labels is not None:
-            setattr(result, inner_labels, matched.clone() if is_acceptor else matched)
+    if is_acceptor:
+        result.aux_labels = matched
+    if inner_labels is not None:
+        setattr(result, inner_labels, matched.clone() if is_acceptor else matched)
     first, second = a_fsa._non_tensor_attr, b_fsa._non_tensor_attr
     if first or second:
         metadata = with_prefix_changed(second, {"labels": "aux_labels" if is_acceptor else None})

@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from .. import _core
+from ._algorithms import remove_epsilon_self_loops
 from ._builders import Sequences, as_sequences, transducer
 from ._calls import Device
 from ._fsa import Fsa
@@ -52,7 +53,7 @@ def levenshtein_alignment(
     # Only the best paths are given the graphs' attributes.
     lattices, *maps = intersect_device(Fsa(refs.arcs), Fsa(hyps.arcs), hyp_to_ref_map, True, True)
     lattices.in_refs, lattices.in_hyps = maps
-    best = shortest_path(lattices, True)
+    best = shortest_path(remove_epsilon_self_loops(lattices), True)
     alignments = paired(refs, hyps, best.arcs, best.in_refs, best.in_hyps)
     alignments.scores = alignments.scores - getattr(alignments, _OFFSET)
     return alignments.rename_tensor_attribute_("aux_labels", "ref_labels")

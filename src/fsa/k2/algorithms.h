@@ -17,9 +17,9 @@ Made determinize_paths(const Fsa& a, std::optional<Semiring> pushing, const Task
 /// once.
 Made bypass_epsilons(const Fsa& a, const Task& task);
 
-/// Each `b[i]`, intersected with `a[partners[i]]`.
-Fsa intersect_with_partners(const Call& call, const Fsa& a, const Fsa& b, Indexes partners,
-                            ArcMaps* arc_maps);
+/// As `compose`, to a batch. With `partners`, each `b[i]` meets `a[partners[i]]`. The columns are
+/// the two arc maps, and the outputs if there are any.
+Made compose_members(const Fsa& a, const Fsa& b, std::optional<Indexes> partners, const Task& task);
 
 /// For each token, the keys of its group whose preceding tokens match its own furthest back. A key
 /// is a token whose count is not 0, and it must match some token other than itself. Gives the mean
