@@ -31,7 +31,7 @@ class Origins {
   }
 
   /// For the next arc.
-  PATHSUM_INLINE void add(std::int64_t arc) {
+  void add(std::int64_t arc) {
     if (tracing_ == Tracing::one) arcs_.push_back(arc);
     if (tracing_ == Tracing::many) add_all({&arc, arc == kNoArc ? 0U : 1U});
   }
