@@ -1,6 +1,7 @@
 """The same programs on k2 and on pathsum.k2: ctc_loss, an LF-MMI loss, and decoding with an HLG.
 
 Prints Markdown tables. k2 must be built and on PYTHONPATH. Arguments choose among the tables.
+Times are CPU time, since k2 prunes on a second thread whatever it is told.
 """
 
 import functools
@@ -149,8 +150,8 @@ def print_race(case: str, theirs: Measurement, ours: Measurement) -> None:
     print_row(
         [
             case,
-            *(f"{1000 * each.seconds:,.1f}" for each in (theirs, ours)),
-            f"{theirs.seconds / ours.seconds:.1f}x",
+            *(f"{1000 * each.cpu_seconds:,.1f}" for each in (theirs, ours)),
+            f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}x",
             *(megabytes(each.added_bytes) for each in (theirs, ours)),
             f"{np.abs(theirs.summary - ours.summary).max():.1g}",
         ]

@@ -1,5 +1,6 @@
 // The dense intersection on the CPU. Threads share out the segments.
 #include <algorithm>
+#include <mutex>
 #include <ranges>
 
 #include "core/prefetch.h"
@@ -36,15 +37,46 @@ struct Link {
   State destination;
 };
 
+/// A search's room leaps from the one to the other, which lies on huge pages. Faulting in small
+/// ones would take a quarter of a short search's time.
+constexpr std::int64_t kFewTokens = 4096;
+constexpr std::int64_t kManyTokens = (4 << 20) / sizeof(Token) + 1;
+
+/// Hands that room on from each search to the next, since even huge pages take long to clear.
+class SpareTokens {
+ public:
+  Buffer<Token> take(const Task& task) {
+    const std::scoped_lock lock(mutex_);
+    if (spares_.empty()) return task.buffer<Token>(kTokens);
+    Buffer<Token> spare = std::move(spares_.back());
+    spares_.pop_back();
+    return spare;
+  }
+
+  /// It is freed instead if it is large, or memory is tight.
+  void give(Buffer<Token> tokens, const Task& task) {
+    constexpr std::int64_t kAmpleBytes = 1 << 30;
+    if (tokens.size() > kManyTokens || task.budget().available() < kAmpleBytes) return;
+    tokens.clear();
+    const std::scoped_lock lock(mutex_);
+    spares_.push_back(std::move(tokens));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Buffer<Token>> spares_;
+};
+
 class Search {
  public:
-  Search(const Problem& problem, const Segment& segment, const Task& task)
+  Search(const Problem& problem, const Segment& segment, SpareTokens& spares, const Task& task)
       : graph_(Graph::of(problem.graphs.view(), segment.graph)),
         pruning_(problem.pruning),
         segment_(segment),
         columns_(problem.scores.shape[1]),
         rows_(static_cast<const float*>(problem.scores.data) + segment.first_row * columns_),
         task_(task),
+        spares_(spares),
         table_(task, graph_.num_states, kTokens) {}
 
   Draft run(float& beam) {
@@ -69,10 +101,6 @@ class Search {
 
  private:
   static constexpr const char* kLattice = "the lattice";
-  /// Room leaps from the one to the other, which lies on huge pages. Faulting in small ones would
-  /// take a quarter of a short search's time.
-  static constexpr std::int64_t kFewTokens = 4096;
-  static constexpr std::int64_t kManyTokens = (4 << 20) / sizeof(Token) + 1;
 
   std::span<Token> layer(std::int64_t frame) {
     const std::int64_t end = frame + 1 < layers_.size() ? layers_[frame + 1].first : tokens_.size();
@@ -287,7 +315,7 @@ class Search {
 
   void write(Draft& lattice) {
     if (links_.empty()) return;
-    tokens_ = {};
+    spares_.give(std::move(tokens_), task_);
     const auto last = static_cast<State>(survivors_.size() - 1);
     lattice.reserve(links_.size());
     std::int64_t frame = 0;
@@ -314,9 +342,10 @@ class Search {
   const std::int64_t columns_;
   const float* const rows_;
   const Task& task_;
+  SpareTokens& spares_;
 
   StateTable table_;
-  Buffer<Token> tokens_ = task_.buffer<Token>(kTokens);
+  Buffer<Token> tokens_ = spares_.take(task_);
   Buffer<Layer> layers_ = task_.buffer<Layer>(kTokens);
   Buffer<Start> arrivals_ = task_.buffer<Start>(kTokens);
   Buffer<float> by_state_ = task_.buffer<float>(kTokens);
@@ -340,15 +369,18 @@ Fsa intersect_cpu(const Call& call, const Problem& problem, ArcMaps& maps, std::
     const std::int64_t arcs = Graph::of(problem.graphs.view(), segment.graph).num_arcs;
     work += 4 * static_cast<double>((segment.frames + 1) * std::min(arcs, kTypicalArcs));
   }
+  Budget budget(call);
+  SpareTokens spares;
   const Making making{.form = {},
                       .count = std::ssize(problem.segments),
                       .is_batch = true,
                       .epsilon = problem.graphs.view().epsilon,
                       .work = work,
                       .arc_maps = &maps,
-                      .first_arc = [](int, std::int64_t) { return 0; }};
+                      .first_arc = [](int, std::int64_t) { return 0; },
+                      .budget = &budget};
   return make_fsa(call, making, [&](std::int64_t member, const Task& task) {
-    return Search(problem, problem.segments[member], task).run(beams[member]);
+    return Search(problem, problem.segments[member], spares, task).run(beams[member]);
   });
 }
 
