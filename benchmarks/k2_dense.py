@@ -153,7 +153,7 @@ def print_race(case: str, theirs: Measurement, ours: Measurement) -> None:
             *(f"{1000 * each.cpu_seconds:,.1f}" for each in (theirs, ours)),
             f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}x",
             *(megabytes(each.added_bytes) for each in (theirs, ours)),
-            f"{np.abs(theirs.summary - ours.summary).max():.1g}",
+            f"{np.abs(theirs.summary - ours.summary).max():.2f}",
         ]
     )
 
