@@ -5,7 +5,7 @@ k2 must be importable. Each library has a process of its own, and they take turn
 
 import argparse
 import gc
-import importlib
+import importlib.util
 import multiprocessing
 import statistics
 import time
@@ -82,6 +82,9 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="the operations; by default, all")
     parser.add_argument("--turns", type=int, default=TURNS)
     options = parser.parse_args()
+    if importlib.util.find_spec("k2") is None:
+        print("k2 is not importable, so there is nothing to compare with.")
+        return
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawn) as first, ProcessPoolExecutor(1, spawn) as second:
         for title, cases in (("Graphs", GRAPH_CASES), ("Arrays", ARRAY_CASES)):
