@@ -167,7 +167,7 @@ def ctc_table() -> None:
     check_agreement(on_both(ctc, "ocr", 1e20, repeats=1), "ctc_loss, unpruned")
     print_title("ctc_loss, forward and backward")
     for shape in SHAPES:
-        print_race(shape, *on_both(ctc, shape, repeats=11))
+        print_race(shape, *on_both(ctc, shape, repeats=201 if shape == "ocr" else 11))
 
 
 def mmi_table() -> None:

@@ -64,7 +64,7 @@ def exact_totals(graphs: Fsa, dense: DenseFsaVec, pairing: Pairing, is_log: bool
     if not pairing.graphs:
         return torch.zeros(0, device=dense.device)
     if is_log and (targets := _ctc_targets(graphs)) is not None:
-        return _ctc_totals([targets[at] for at in pairing.graphs], dense, pairing.segments)
+        return _ctc_totals(targets[pairing.graphs], dense, pairing.segments)
     uses = collections.Counter(pairing.graphs)
     groups = collections.defaultdict(list)
     for result, graph in enumerate(pairing.graphs):
@@ -111,8 +111,8 @@ def _native(graphs: Fsa) -> NativeFsa:
     return entry[1]
 
 
-def _ctc_targets(graphs: Fsa) -> list[np.ndarray] | None:
-    """Each graph's target, if every one is no more than that target's alignments."""
+def _ctc_targets(graphs: Fsa) -> np.ndarray | None:
+    """Each graph's target, padded with 0, if every one is no more than that target's alignments."""
     arcs = graphs.arcs
     graph = arcs._lend(may_be_on_gpu=True)
     if graphs._differentiable_scores() is not None or graph.num_arcs > 3 * graph.num_states:
@@ -120,21 +120,20 @@ def _ctc_targets(graphs: Fsa) -> list[np.ndarray] | None:
     labels, lengths = _core.ctc_targets(graph, resources_on(arcs._device))
     if (lengths < 0).any():
         return None
-    ends = lengths.cumsum().tolist()
-    return [labels[end - size : end] for end, size in zip(ends, lengths.tolist(), strict=True)]
+    padded = np.zeros((len(lengths), lengths.max()), np.int32)
+    padded[np.arange(padded.shape[1]) < lengths[:, None]] = labels
+    return padded
 
 
-def _ctc_totals(targets: list[np.ndarray], dense: DenseFsaVec, segments: list[int]) -> Tensor:
+def _ctc_totals(targets: np.ndarray, dense: DenseFsaVec, segments: list[int]) -> Tensor:
     sequences = dense._sequences_of(segments)
     # Putting the targets in the scores' order spares a copy of the scores.
     scores = dense._padded(segments)[0] if sequences is None else dense._unchanged_log_probs()
     places = list(range(len(segments))) if sequences is None else sequences
-    frames = [dense._segments[at].frames for at in segments]
-    padded = np.zeros((len(scores), max(map(len, targets))), np.int32)
-    sizes, lengths = np.zeros((2, len(scores)), np.int64)
-    for place, target in zip(places, targets, strict=True):
-        padded[place, : len(target)] = target
-    sizes[places], lengths[places] = list(map(len, targets)), frames
+    padded = np.zeros((len(scores), targets.shape[1]), np.int32)
+    lengths = np.zeros(len(scores), np.int64)
+    padded[places], lengths[places] = targets, [dense._segments[at].frames for at in segments]
+    sizes = (padded != 0).sum(1)
     # Having no path is normal in k2, so the loss is not shown those, of which it would warn.
     repeats = ((padded[:, 1:] == padded[:, :-1]) & (padded[:, 1:] != 0)).sum(1)
     is_too_short = sizes + repeats > lengths
