@@ -6,10 +6,12 @@ from ._stubs.algebra import *
 from ._stubs.alignment import *
 from ._stubs.common import _Array, _Resources, _Transcripts
 from ._stubs.decoder import *
+from ._stubs.dense import *
 from ._stubs.fsa import *
 from ._stubs.fsa_files import *
 from ._stubs.graph_sums import *
 from ._stubs.graphs import *
+from ._stubs.k2 import *
 from ._stubs.lexicon import *
 from ._stubs.ngram import *
 from ._stubs.optimize import *

@@ -121,9 +121,18 @@ Marks useful_states(const Graph& graph, const Task& task) {
     // NOLINTNEXTLINE(modernize-use-ranges): Clang 14 cannot compile libstdc++'s subrange
     open.resize(std::remove_if(open.begin(), open.end(), settles) - open.begin());
     if (open.empty() || open.size() == before) return is_useful;
+    if (2 * open.size() > before) std::ranges::reverse(open);  // the numbers may run backwards
   }
   mark_predecessors(graph, open, is_useful, task);
   return is_useful;
+}
+
+Buffer<State> marked_states(const Marks& is_useful, const Task& task) {
+  auto states = task.buffer<State>(kSearch);
+  for (State state = 0; state < is_useful.size(); ++state) {
+    if (is_useful[state] != 0) states.push_back(state);
+  }
+  return states;
 }
 
 void trim(Draft& draft, const Task& task) {

@@ -26,6 +26,10 @@ class Origins {
   Tracing tracing() const { return tracing_; }
   bool is_kept() const { return tracing_ != Tracing::none; }
 
+  void reserve(std::int64_t arc_count) {
+    if (tracing_ == Tracing::one) arcs_.reserve(arc_count);
+  }
+
   /// For the next arc.
   void add(std::int64_t arc) {
     if (tracing_ == Tracing::one) arcs_.push_back(arc);
@@ -36,6 +40,9 @@ class Origins {
 
   /// Never holds kNoArc.
   std::span<const std::int64_t> of(std::int64_t arc) const;
+
+  /// With `Tracing::one`, an entry for each arc.
+  std::span<const std::int64_t> all() const { return arcs_; }
 
   /// Forgets the arcs for which `is_kept(arc)` is false.
   template <class IsKept>
