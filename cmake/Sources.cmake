@@ -21,12 +21,14 @@ set(PATHSUM_HOST_SOURCES
   loss/graph/entry.cpp
   loss/mmi/entry.cpp
   loss/priors/entry.cpp
+  loss/transducer/cpu/driver.cpp
 )
 set(PATHSUM_SIMD_SOURCES
   align/cpu/kernels.cpp
   loss/ctc/cpu/kernels.cpp
   loss/graph/cpu/kernels.cpp
   loss/priors/kernels.cpp
+  loss/transducer/cpu/kernels.cpp
 )
 set(PATHSUM_CUDA_SOURCES
   align/cuda.cu
@@ -40,6 +42,7 @@ set(PATHSUM_CUDA_SOURCES
   loss/graph/cuda/driver.cu
   loss/mmi/cuda.cu
   loss/priors/cuda.cu
+  loss/transducer/cuda/driver.cu
 )
 set(PATHSUM_NO_CUDA_SOURCES
   align/gpu_absent.cpp
@@ -59,7 +62,8 @@ file(GLOB automata_sources CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/src/fsa/dense/*.cpp ${PROJECT_SOURCE_DIR}/src/fsa/k2/*.cpp
   ${PROJECT_SOURCE_DIR}/src/decode/*.cpp)
 foreach(name graph/epsilon_cycles graph/network graph/nodes graph/panels graph/plan graph/reference
-             mmi/automaton_model mmi/ngram_denominator mmi/ngram_model mmi/numerator)
+             mmi/automaton_model mmi/ngram_denominator mmi/ngram_model mmi/numerator
+             transducer/entry transducer/reference)
   list(APPEND automata_sources ${PROJECT_SOURCE_DIR}/src/loss/${name}.cpp)
 endforeach()
 foreach(name aligner chain checkpoints entry reader reference transcript)

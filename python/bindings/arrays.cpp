@@ -118,19 +118,19 @@ Device device_from_dlpack(int type, int index, const char* name) {
                                       ", which pathsum cannot read; move it to the CPU"));
 }
 
-Targets targets_of(const char* operation, const Transcripts& transcripts, const Input& scores) {
+Targets targets_of(const char* operation, const Transcripts& transcripts, bool is_batch) {
   const Input& ids = std::get<0>(transcripts);
   const auto lengths = view_of<1>(std::get<1>(transcripts), "target_lengths");
   if (ids.ndim() != 1) return Targets::padded(view_of<2>(ids, "targets"), lengths);
   const Vector row = view_of<1>(ids, "targets");
-  if (scores.ndim() == 3 && lengths) return Targets::concatenated(row, *lengths);
-  if (scores.ndim() == 3 && row.size() > 0) {
+  if (is_batch && lengths) return Targets::concatenated(row, *lengths);
+  if (is_batch && row.size() > 0) {
     throw ArgumentError(detail::message(
         operation,
         ": the targets are one flat list, but the scores are a batch; give a list of ids "
         "for each utterance, or give target_lengths"));
   }
-  const int rows = scores.ndim() == 3 ? 0 : 1;
+  const int rows = is_batch ? 0 : 1;
   return Targets::padded({row.data, row.dtype, {rows, row.size()}, {0, row.strides[0]}, row.device},
                          lengths);
 }

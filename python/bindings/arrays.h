@@ -101,7 +101,11 @@ using MaybeInput = std::optional<Input>;
 /// Ids, their lengths, and the scores' lengths.
 using Transcripts = std::tuple<Input, MaybeInput, MaybeInput>;
 
-Targets targets_of(const char* operation, const Transcripts& transcripts, const Input& scores);
+Targets targets_of(const char* operation, const Transcripts& transcripts, bool is_batch);
+inline Targets targets_of(const char* operation, const Transcripts& transcripts,
+                          const Input& scores) {
+  return targets_of(operation, transcripts, scores.ndim() == 3);
+}
 
 void bind_arrays(nb::module_& module);
 

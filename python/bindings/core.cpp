@@ -124,6 +124,7 @@ void bind_core(nb::module_& module) {
   });
   bind_arrays(module);
   bind_losses(module);
+  bind_transducer(module);
   bind_fsa(module);
   bind_algebra(module);
   bind_paths(module);

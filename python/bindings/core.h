@@ -53,6 +53,7 @@ std::variant<First, Second> either(nb::handle object) {
 
 void bind_core(nb::module_& module);
 void bind_losses(nb::module_& module);
+void bind_transducer(nb::module_& module);
 void bind_fsa(nb::module_& module);
 void bind_algebra(nb::module_& module);
 void bind_paths(nb::module_& module);

@@ -38,6 +38,7 @@ from ._paths import ScoredPath, list_paths, prune, push, remove_epsilon, shortes
 from ._self_check import self_check
 from ._symbols import Symbols
 from ._tokens import Tokens
+from ._transducer import rnnt_loss
 
 __all__ = [
     "EPSILON",
@@ -88,6 +89,7 @@ __all__ = [
     "remove_epsilon",
     "replace",
     "reverse",
+    "rnnt_loss",
     "self_check",
     "shortest_paths",
     "top_sort",

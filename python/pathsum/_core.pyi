@@ -16,6 +16,7 @@ from ._stubs.lexicon import *
 from ._stubs.ngram import *
 from ._stubs.optimize import *
 from ._stubs.paths import *
+from ._stubs.transducer import *
 
 _Options: TypeAlias = tuple[int, bool, _Array | None, bool]  # blank, from_logits, priors, check
 _Tape: TypeAlias = tuple[_Array, _Array]

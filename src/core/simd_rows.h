@@ -68,6 +68,16 @@ PATHSUM_INLINE void for_columns(Visit visit, const First& row, const Others&... 
   is_packed ? cover(std::true_type{}) : cover(std::false_type{});
 }
 
+template <class Element>
+PATHSUM_INLINE void fill(const Row<Element> row, float value) {
+  using Real = RealFor<Element>;
+  if (value == 0 && row.stride == 1) {
+    __builtin_memset(row.data, 0, static_cast<std::size_t>(row.size) * sizeof(Element));
+    return;
+  }
+  for_columns<Real>([&](auto columns) { columns.write(row, splat<Vec<Real>>(value)); }, row);
+}
+
 /// While it computes, this prefetches the row that lies `to_next` elements further on.
 template <class Real, class Element>
 PATHSUM_INLINE Softmax<Real> softmax_of(const Row<const Element> logits, std::int64_t to_next = 0) {

@@ -4,6 +4,7 @@
 #include "loss/graph/backends.h"
 #include "loss/mmi/steps.h"
 #include "loss/priors/backends.h"
+#include "loss/transducer/backends.h"
 
 namespace pathsum::detail {
 
@@ -19,5 +20,8 @@ void mmi::run_cuda(const Call&, Device, const Gate&) { gpu::fail_not_built(); }
 void mmi::run_cuda(const Call&, Device, const Conclusion&) { gpu::fail_not_built(); }
 
 void priors::sum_cuda(const Call&, const Problem&, const Counts&) { gpu::fail_not_built(); }
+
+void transducer::forward_cuda(const Call&, const Problem&, std::int64_t) { gpu::fail_not_built(); }
+void transducer::backward_cuda(const Call&, const Backward&) { gpu::fail_not_built(); }
 
 }  // namespace pathsum::detail

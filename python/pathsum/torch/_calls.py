@@ -1,6 +1,6 @@
 """How the core's calls fit into PyTorch.
 
-Each of CTC's is an autograd `Function` in eager mode, and a custom operator when traced. The
+Each of CTC's and the transducer loss's is an autograd `Function` in eager mode, and a custom operator when traced. The
 operator alone would do but for two things: it costs tens of microseconds more, and fails under
 `torch.func`. So when a transform is being traced, the `Function` calls the operator. A call that
 takes an automaton has no operator, and breaks a compiled graph in two.
@@ -149,6 +149,17 @@ def refuse_recording(operation: str, scores: torch.Tensor) -> None:
         raise NotImplementedError(
             f"{operation} needs real scores, and cannot be exported; call it outside the model"
         )
+
+
+def second_derivative_refused(operation: str) -> Callable[..., Any]:
+    """The `backward` of a function that is itself a backward pass."""
+
+    def refuse(ctx: Any, *upstream: Any) -> Any:
+        raise NotImplementedError(
+            f"{operation} has no second derivative; detach its gradient before differentiating again"
+        )
+
+    return refuse
 
 
 class Function(torch.autograd.Function):

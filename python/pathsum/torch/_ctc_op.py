@@ -9,7 +9,7 @@ from torch import Tensor
 from .. import _core
 from .._errors import warn
 from .._tensors import lend, resources_for
-from ._calls import Function, is_traced, loss_dtype, needs_function
+from ._calls import Function, is_traced, loss_dtype, needs_function, second_derivative_refused
 
 
 class Settings(NamedTuple):
@@ -153,12 +153,6 @@ def _gradients(ctx: Any, upstream: Tensor | None, backward: Any) -> tuple[Tensor
     return of_scores, None, None, None, of_priors
 
 
-def _refuse_second_derivative(ctx: Any, *grad_outputs: Any) -> Any:
-    raise NotImplementedError(
-        "ctc_loss has no second derivative; detach its gradient before differentiating again"
-    )
-
-
 class Forward(Function):
     @staticmethod
     def forward(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
@@ -189,7 +183,7 @@ class Backward(Function):
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         pass
 
-    backward = staticmethod(_refuse_second_derivative)
+    backward = staticmethod(second_derivative_refused("ctc_loss"))
 
 
 @torch.library.custom_op("pathsum::ctc_forward", mutates_args=())
@@ -235,4 +229,4 @@ _forward_op.register_autograd(
     setup_context=lambda ctx, inputs, output: _save(ctx, inputs, output, Settings(*inputs[5:])),
 )
 _backward_op.register_fake(lambda *all_: _empty_gradient(all_[1], all_[4]))
-_backward_op.register_autograd(_refuse_second_derivative)
+_backward_op.register_autograd(Backward.backward)

@@ -29,6 +29,13 @@ PATHSUM_DEVICE void for_lane_columns(const Row<const Element>& row, Visit visit)
 }
 
 template <class Element>
+PATHSUM_DEVICE void fill(const Row<Element>& row, float value) {
+  const auto element = from_real<Element>(value);
+  for (std::int64_t column = lane_index(); column < row.size; column += kWarp)
+    row[column] = element;
+}
+
+template <class Element>
 PATHSUM_DEVICE Softmax<RealFor<Element>> warp_softmax(const Row<const Element>& logits) {
   using Real = RealFor<Element>;
   Real top = -kInfinity<Real>;

@@ -8,16 +8,6 @@
 
 namespace pathsum::detail::PATHSUM_ISA {
 
-template <class Element>
-PATHSUM_INLINE void fill(const Row<Element> row, float value) {
-  using Real = RealFor<Element>;
-  if (value == 0 && row.stride == 1) {
-    __builtin_memset(row.data, 0, static_cast<std::size_t>(row.size) * sizeof(Element));
-    return;
-  }
-  for_columns<Real>([&](auto columns) { columns.write(row, splat<Vec<Real>>(value)); }, row);
-}
-
 /// out = scale * (softmax(logits) - occupancy), where `logits` may be null.
 /// `tape_row` holds the occupancies of `classes`, and then the softmax's parts.
 template <class Element>

@@ -8,13 +8,6 @@
 
 namespace pathsum::detail::ctc {
 
-template <class Element>
-PATHSUM_DEVICE void fill(const Row<Element>& row, float value) {
-  const auto element = from_real<Element>(value);
-  for (std::int64_t column = gpu::lane_index(); column < row.size; column += kWarp)
-    row[column] = element;
-}
-
 /// out = scale * (softmax(logits) - occupancy), where `logits` may be null. Lane k % 32 reads
 /// occupancy[k], which belongs to classes[k].
 template <class Element, class Stored>
@@ -25,7 +18,7 @@ PATHSUM_DEVICE void write_gradient_row(const Row<Element>& out, const Row<const 
   const auto top = static_cast<Real>(softmax.top);
   const Real factor = static_cast<Real>(scale) / static_cast<Real>(softmax.sum);
   if (logits.data == nullptr) {
-    fill(out, 0);
+    gpu::fill(out, 0);
   } else {
     gpu::for_lane_columns(
         logits, [&](std::int64_t first, const Real(&values)[gpu::kColumnsInFlight]) {
@@ -63,7 +56,7 @@ struct Gradient {
     const Row<Element> out = row_of<Element>(work.gradient, utterance, frame);
     const double scale = work.scale(utterance);
     if (!has_occupancy(header.status, header.frames, frame, scale)) {
-      fill(out, filler(header.status, header.frames, frame, scale));
+      gpu::fill(out, filler(header.status, header.frames, frame, scale));
       return;
     }
     const Real* row = work.tape.row<Real>(utterance, frame, header.class_count);

@@ -87,7 +87,7 @@ PATHSUM_DEVICE void deliver_frame(const Work<Real>& work, std::int64_t place) {
     if constexpr (sizeof(Out) <= sizeof(Real)) {
       if (results.gradient.data != nullptr) {
         const Row<Element> out = row_of<Element>(results.gradient, work.utterance(), frame);
-        if (sums == nullptr) return fill(out, filler(status, plan.frames, frame, 1));
+        if (sums == nullptr) return gpu::fill(out, filler(status, plan.frames, frame, 1));
         write_gradient_row(
             out, row_or_null<Element>(problem.scores, problem.from_logits, work.utterance(), frame),
             work.softmax(place), sums, plan.classes(), plan.class_count, 1);
