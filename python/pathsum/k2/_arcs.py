@@ -56,6 +56,8 @@ class RaggedArc:
     _shape: RaggedShape | None = None
     _firsts: Tensor | None = None
     _scores: Tensor | None = None
+    _checked_revision = -1
+    """When the scores were last found to be valid."""
     _rescorings: list[int] | None = None
     """Counts `_write_scores`, among all who share the rows."""
 
@@ -221,7 +223,7 @@ class RaggedArc:
     def _score_column(self) -> Tensor:
         """A float view, whose writes are counted apart, since they change nothing that is known."""
         if self._scores is None:
-            self._scores = self.values().view(torch.float32).select(1, SCORE).data
+            self._scores = _with_version(self.values().view(torch.float32).select(1, SCORE).data)
             self._rescorings = [0]
         return self._scores
 
