@@ -39,5 +39,6 @@ nb::list columns_from(const char* name, const Resources& resources, Work work) {
 }
 
 void bind_k2_rows(nb::module_& module);
+void bind_k2_transducer(nb::module_& module);
 
 }  // namespace pathsum::python

@@ -201,6 +201,7 @@ void bind_k2(nb::module_& module) {
   bind_sums(module);
   bind_algorithms(module);
   bind_k2_rows(module);
+  bind_k2_transducer(module);
 }
 
 }  // namespace pathsum::python

@@ -104,3 +104,30 @@ def k2_insert_parts(
     name: str, a: Fsa, parts: Fsa, first_label: int, limits: _Resources, /
 ) -> _Made: ...
 def k2_spell_out(name: str, a: Fsa, lists: list[_Lists], limits: _Resources, /) -> _Made: ...
+
+_SearchLimits: TypeAlias = tuple[int, int, float, int, int]
+
+class TransducerStream:
+    @property
+    def num_frames(self) -> int: ...
+
+def k2_transducer_contexts(
+    name: str, streams: list[TransducerStream], search: _SearchLimits, limits: _Resources, /
+) -> _Columns: ...
+def k2_transducer_advance(
+    name: str,
+    streams: list[TransducerStream],
+    graphs: list[Fsa],
+    log_probs: _Array,
+    search: _SearchLimits,
+    limits: _Resources,
+    /,
+) -> None: ...
+def k2_transducer_lattices(
+    name: str,
+    streams: list[TransducerStream],
+    frame_counts: list[int],
+    allows_partial: bool,
+    limits: _Resources,
+    /,
+) -> _Made: ...

@@ -32,6 +32,7 @@ from ._fsa import Fsa
 from ._install import install
 from ._intersect import compose, intersect, intersect_device
 from ._levenshtein import levenshtein_alignment, levenshtein_graph
+from ._mutual_information import joint_mutual_information_recursion, mutual_information_recursion
 from ._mwer import MWERLoss, mwer_loss
 from ._nbest import Nbest
 from ._online import DecodeStateInfo, OnlineDenseIntersecter
@@ -41,6 +42,30 @@ from ._paths import (
     prune_on_arc_post,
     random_paths,
     shortest_path,
+)
+from ._rnnt_decoding import RnntDecodingConfig, RnntDecodingStream, RnntDecodingStreams
+from ._rnnt_logprobs import (
+    get_rnnt_logprobs,
+    get_rnnt_logprobs_joint,
+    get_rnnt_logprobs_pruned,
+    get_rnnt_logprobs_smoothed,
+)
+from ._rnnt_loss import (
+    do_rnnt_pruning,
+    get_rnnt_prune_ranges,
+    get_rnnt_prune_ranges_deprecated,
+    rnnt_loss,
+    rnnt_loss_pruned,
+    rnnt_loss_simple,
+    rnnt_loss_smoothed,
+)
+from ._swoosh import (
+    swoosh_l,
+    swoosh_l_forward,
+    swoosh_l_forward_and_deriv,
+    swoosh_r,
+    swoosh_r_forward,
+    swoosh_r_forward_and_deriv,
 )
 from ._symbol_table import SymbolTable
 from ._tensor_operations import (
@@ -68,6 +93,9 @@ __all__ = [
     "OnlineDenseIntersecter",
     "RaggedShape",
     "RaggedTensor",
+    "RnntDecodingConfig",
+    "RnntDecodingStream",
+    "RnntDecodingStreams",
     "SymbolTable",
     "add_epsilon_self_loops",
     "arc_sort",
@@ -83,11 +111,18 @@ __all__ = [
     "ctc_loss",
     "ctc_topo",
     "determinize",
+    "do_rnnt_pruning",
     "expand_ragged_attributes",
     "fsa_properties",
     "get_aux_labels",
     "get_best_matching_stats",
     "get_lattice",
+    "get_rnnt_logprobs",
+    "get_rnnt_logprobs_joint",
+    "get_rnnt_logprobs_pruned",
+    "get_rnnt_logprobs_smoothed",
+    "get_rnnt_prune_ranges",
+    "get_rnnt_prune_ranges_deprecated",
     "index_add",
     "index_fsa",
     "index_select",
@@ -98,12 +133,14 @@ __all__ = [
     "intersect_device",
     "invert",
     "is_rand_equivalent",
+    "joint_mutual_information_recursion",
     "levenshtein_alignment",
     "levenshtein_graph",
     "linear_fsa",
     "linear_fsa_with_self_loops",
     "linear_fst",
     "linear_fst_with_self_loops",
+    "mutual_information_recursion",
     "mwer_loss",
     "one_best_decoding",
     "properties_to_str",
@@ -117,9 +154,19 @@ __all__ = [
     "remove_epsilon_self_loops",
     "replace_fsa",
     "reverse",
+    "rnnt_loss",
+    "rnnt_loss_pruned",
+    "rnnt_loss_simple",
+    "rnnt_loss_smoothed",
     "shortest_path",
     "simple_ragged_index_select",
     "sparse",
+    "swoosh_l",
+    "swoosh_l_forward",
+    "swoosh_l_forward_and_deriv",
+    "swoosh_r",
+    "swoosh_r_forward",
+    "swoosh_r_forward_and_deriv",
     "to_dot",
     "to_str",
     "to_str_simple",

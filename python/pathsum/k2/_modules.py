@@ -21,10 +21,16 @@ _LISTS = {
         linear_fst_with_self_loops prune_on_arc_post random_paths remove_epsilon
         remove_epsilon_and_add_self_loops remove_epsilon_self_loops replace_fsa reverse
         shortest_path top_sort trivial_graph union""",
+    "mutual_information": "joint_mutual_information_recursion mutual_information_recursion",
     "mwer_loss": "MWERLoss mwer_loss",
     "nbest": "Nbest generate_nbest_list whole_lattice_rescoring",
     "online_dense_intersecter": "DecodeStateInfo OnlineDenseIntersecter",
     "ops": "cat compose_arc_maps index_add index_fsa index_select",
+    "rnnt_decode": "RnntDecodingConfig RnntDecodingStream RnntDecodingStreams",
+    "rnnt_loss": """do_rnnt_pruning get_rnnt_logprobs get_rnnt_logprobs_joint
+        get_rnnt_logprobs_pruned get_rnnt_logprobs_smoothed get_rnnt_prune_ranges
+        get_rnnt_prune_ranges_deprecated rnnt_loss rnnt_loss_pruned rnnt_loss_simple
+        rnnt_loss_smoothed""",
     "symbol_table": "SymbolTable",
     "utils": """create_fsa_vec create_sparse fsa_from_binary_function_tensor
         fsa_from_unary_function_ragged fsa_from_unary_function_tensor get_best_matching_stats
@@ -43,8 +49,6 @@ def add_submodules(package: ModuleType) -> None:
     known = vars(_nbest) | vars(_results) | vars(package)
     for name, listed in _LISTS.items():
         full_name = f"{package.__name__}.{name}"
-        sys.modules[full_name] = module_of(
-            full_name, {key: known[key] for key in listed.split()}
-        )
-        # The two losses are functions with their modules' names.
+        sys.modules[full_name] = module_of(full_name, {key: known[key] for key in listed.split()})
+        # The losses are functions with their modules' names.
         vars(package).setdefault(name, sys.modules[full_name])

@@ -149,7 +149,9 @@ def _ranges(
         ends = boundary[:, 2:].tolist()
         needed = max((-(-labels // count) + 1 for labels, count in ends if count > 0), default=1)
         if needed > width:
-            warn(f"{operation}: an s_range of {width} leaves an utterance no path, so it is widened")
+            warn(
+                f"{operation}: an s_range of {width} leaves an utterance no path, so it is widened"
+            )
             width = needed
     width = min(width, rows)
     if is_old:

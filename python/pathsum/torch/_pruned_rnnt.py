@@ -177,7 +177,9 @@ def pruned_rnnt_loss(
     starts = starts.clamp(0, lm.shape[1] - width)
     rows = starts[..., None] + torch.arange(width, device=starts.device)
 
-    logits = checked_tensor(_OPERATION, "the joiner's result", joiner(*pruned_inputs(*inputs, rows)))
+    logits = checked_tensor(
+        _OPERATION, "the joiner's result", joiner(*pruned_inputs(*inputs, rows))
+    )
     if logits.shape != (*rows.shape, am.shape[2]):
         raise ValueError(
             f"{_OPERATION}: the joiner gave shape {list(logits.shape)}, but must give "

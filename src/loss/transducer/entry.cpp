@@ -27,7 +27,10 @@ View<Rank, Void> slice(View<Rank, Void> view, int axis, std::int64_t first, std:
 }
 
 Vector column_of(const Matrix& matrix, std::int64_t column) {
-  return {slice(matrix, 1, column, 1).data, matrix.dtype, {matrix.shape[0]}, {matrix.strides[0]},
+  return {slice(matrix, 1, column, 1).data,
+          matrix.dtype,
+          {matrix.shape[0]},
+          {matrix.strides[0]},
           matrix.device};
 }
 
@@ -59,7 +62,8 @@ void check_options(const Call& call, const RnntOptions& options) {
 Matrix read_integers(const Call& call, const char* name, const Matrix& matrix, const Dims<2>& shape,
                      Fetcher& fetch) {
   call.check_view(name, matrix);
-  if (matrix.shape != shape) call.fail(name, " has shape ", matrix.shape, ", but must have ", shape);
+  if (matrix.shape != shape)
+    call.fail(name, " has shape ", matrix.shape, ", but must have ", shape);
   if (is_floating(matrix.dtype) && matrix.size() > 0) {
     call.fail<TypeError>(name, " is ", name_of(matrix.dtype), ", but must hold integers");
   }
@@ -87,8 +91,9 @@ void check_boxes(const Call& call, const Grid& grid) {
       };
       call.fail("utterance ", utterance, " has labels ", origin(0), " to ",
                 load_integer(grid.label_ends, utterance), " and frames ", origin(1), " to ",
-                load_integer(grid.frame_ends, utterance), ", but the scores have room for labels 0 to ",
-                grid.most_labels, " and frames 0 to ", grid.frames);
+                load_integer(grid.frame_ends, utterance),
+                ", but the scores have room for labels 0 to ", grid.most_labels,
+                " and frames 0 to ", grid.frames);
     }
     if (box.labels > grid.frames_with_arcs(box) * labels_in_frame && cases++ == 0) {
       const bool is_narrow = box.frames > 0 && (is_regular || labels_in_frame == 0);
@@ -149,21 +154,21 @@ class Loss {
       call.fail<TypeError>("the targets are ", name_of(targets.ids().dtype),
                            ", but must be integers");
     }
-    batch_ = read_batch(call, first_rows(scores), targets, lengths, origins ? -1 : joiner.blank,
-                        fetch_);
+    batch_ =
+        read_batch(call, first_rows(scores), targets, lengths, origins ? -1 : joiner.blank, fetch_);
     const std::int64_t batch = scores.shape[0];
     call.check_output("the loss array", losses, {batch}, real_dtype(scores.dtype), scores.device);
 
     const Matrix ids = padded_ids();
-    Grid grid{.batch = batch,
-              .frames = scores.shape[1],
-              .rows = scores.shape[2],
-              .most_labels =
-                  options.starts ? ids.shape[1] : std::min(ids.shape[1], scores.shape[2] - 1),
-              .form = options.form,
-              .delay_penalty = options.delay_penalty,
-              .frame_ends = view_of(batch_.frames),
-              .label_ends = view_of(batch_.label_counts)};
+    Grid grid{
+        .batch = batch,
+        .frames = scores.shape[1],
+        .rows = scores.shape[2],
+        .most_labels = options.starts ? ids.shape[1] : std::min(ids.shape[1], scores.shape[2] - 1),
+        .form = options.form,
+        .delay_penalty = options.delay_penalty,
+        .frame_ends = view_of(batch_.frames),
+        .label_ends = view_of(batch_.label_counts)};
     if (origins) grid.origins = read_integers(call, "the boundary", *origins, {batch, 2}, fetch_);
     if (options.starts) {
       grid.starts = read_integers(call, "starts", *options.starts, {batch, grid.frames}, fetch_);
@@ -185,7 +190,8 @@ class Loss {
     const Grid& grid = problem_.grid;
     if (grid.batch == 0) return;
     const auto cells = static_cast<double>(grid.frames * grid.rows);
-    const auto nodes = static_cast<double>(most_steps(grid) + 1) * static_cast<double>(grid.most_labels + 8);
+    const auto nodes =
+        static_cast<double>(most_steps(grid) + 1) * static_cast<double>(grid.most_labels + 8);
     // More than any back end needs for an utterance, so that only a group of one can fail to fit.
     const double most_bytes = 1024 + 64 * cells + 128 * nodes;
     const auto group = static_cast<std::int64_t>(
@@ -243,7 +249,8 @@ class Loss {
                               {count, grid.frames, grid.rows, Tape::kCellParts},
                               some.losses.device);
     const auto field = [&](std::int64_t at) {
-      return MutableScores(slice(cells, 3, at, 1).data, cells.dtype, {count, grid.frames, grid.rows},
+      return MutableScores(slice(cells, 3, at, 1).data, cells.dtype,
+                           {count, grid.frames, grid.rows},
                            {cells.strides[0], cells.strides[1], cells.strides[2]}, cells.device);
     };
     some.tape = tape;

@@ -34,8 +34,9 @@ struct alignas(2 * sizeof(Real)) Cell {
 struct Tape {
   static constexpr std::int64_t kCellParts = sizeof(Cell<float>) / sizeof(float);
 
-  void* cells = nullptr;            ///< [batch, frames, rows]
-  std::int32_t* classes = nullptr;  ///< [batch, frames, rows]: the label's column, if it has a share
+  void* cells = nullptr;  ///< [batch, frames, rows]
+  std::int32_t* classes =
+      nullptr;  ///< [batch, frames, rows]: the label's column, if it has a share
 
   template <class Real>
   PATHSUM_INLINE Cell<Real>& cell(std::int64_t number) const {
@@ -117,8 +118,8 @@ PATHSUM_INLINE auto& element_of(const View<3, Void>& view, std::int64_t utteranc
 }
 
 template <class Element, class Void>
-PATHSUM_INLINE auto joiner_row(const View<4, Void>& scores, std::int64_t utterance, std::int64_t frame,
-                           std::int64_t row) {
+PATHSUM_INLINE auto joiner_row(const View<4, Void>& scores, std::int64_t utterance,
+                               std::int64_t frame, std::int64_t row) {
   using Qualified = std::conditional_t<std::is_const_v<Void>, const Element, Element>;
   return Row<Qualified>{static_cast<Qualified*>(scores.data) + utterance * scores.strides[0] +
                             frame * scores.strides[1] + row * scores.strides[2],
@@ -203,7 +204,8 @@ struct Problem {
     if (row < 0 || row >= grid.rows) return found;
 
     const Softmax<double> normaliser = normaliser_at<Real>(box, frame, row);
-    if (node.frame < box.frames) found.blank = score<Real>(scores.blank, box, frame, row, normaliser);
+    if (node.frame < box.frames)
+      found.blank = score<Real>(scores.blank, box, frame, row, normaliser);
     if (node.label == box.labels) return found;
     const double middle = static_cast<double>(box.first_frame + box.frames - 1) / 2;
     found.label = score<Real>(scores.label, box, frame, row, normaliser) +

@@ -47,8 +47,9 @@ void forward_cpu(const Call& call, const Problem& problem, std::int64_t held_byt
 
   const double total_work =
       static_cast<double>(grid.batch * kWorkOfNode) * static_cast<double>(grid.frames * grid.rows);
-  const auto workers = static_cast<int>(std::min<std::int64_t>(
-      useful_workers(call, grid.batch, total_work), (call.context().memory_limit - others) / share));
+  const auto workers =
+      static_cast<int>(std::min<std::int64_t>(useful_workers(call, grid.batch, total_work),
+                                              (call.context().memory_limit - others) / share));
   const Workspace workspace(call, share * workers, Device::cpu());
   parallel_for(call, workers, grid.batch, total_work, [&](std::int64_t utterance, Worker& worker) {
     kernels.sum_paths(problem, utterance, workspace.data() + worker.index() * share, worker);

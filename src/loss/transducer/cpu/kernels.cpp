@@ -70,7 +70,8 @@ void write_row(const Row<Element> out, const Row<const Element> scores, std::int
   }
   if (!gradient.has_share()) return;
   const auto rewrite = [&](std::int32_t column) PATHSUM_INLINE_LAMBDA {
-    out[column] = from_real<Element>(gradient.at(column, from_logits ? to_real(scores[column]) : 0));
+    out[column] =
+        from_real<Element>(gradient.at(column, from_logits ? to_real(scores[column]) : 0));
   };
   rewrite(gradient.columns().blank);
   rewrite(gradient.columns().label);

@@ -42,7 +42,8 @@ class TransducerSolver {
 
   /// A vector's worth of one step's nodes.
   struct Block {
-    /// Until the forward sweep, their mantissas hold the scores; after the backward one, the shares.
+    /// Until the forward sweep, their mantissas hold the scores; after the backward one, the
+    /// shares.
     transducer::ArcPair<Wide<V>> arcs;
     Wide<V> alpha;
   };
@@ -182,7 +183,8 @@ class TransducerSolver {
   }
 
   static PATHSUM_INLINE std::int64_t work_of(const Window& window) {
-    return max_of<std::int64_t>(window.last - window.first + 1, 1) * kWidth * transducer::kWorkOfNode;
+    return max_of<std::int64_t>(window.last - window.first + 1, 1) * kWidth *
+           transducer::kWorkOfNode;
   }
 
   transducer::Steps steps_;

@@ -83,7 +83,8 @@ void forward_cuda(const Call& call, const Problem& problem, std::int64_t held_by
   if (problem.has_tape()) {
     const RowLaunch rows{problem.joiner.scores.shape};
     visit_floating(problem.joiner.scores.dtype, [&]<class Element>(Element) {
-      queue.launch(rows.blocks(), RowLaunch::kMaxThreads, FillCells<Element>{rows, trellis.problem});
+      queue.launch(rows.blocks(), RowLaunch::kMaxThreads,
+                   FillCells<Element>{rows, trellis.problem});
     });
   }
   for (; trellis.first_utterance < batch; trellis.first_utterance += group) {

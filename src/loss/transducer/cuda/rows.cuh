@@ -45,7 +45,8 @@ struct FillCells : RowLaunch {
         return;
       }
       const auto row = joiner_row<Element>(problem.joiner.scores, at.utterance, at.frame, at.row);
-      const auto softmax = problem.joiner.from_logits ? gpu::warp_softmax(row) : Softmax<Real>{0, 1};
+      const auto softmax =
+          problem.joiner.from_logits ? gpu::warp_softmax(row) : Softmax<Real>{0, 1};
       if (gpu::lane_index() == 0) problem.fill_cell(box, node, number, row, softmax);
     });
   }
@@ -67,15 +68,15 @@ struct WriteGradient : RowLaunch {
         }
         return;
       }
-      gpu::for_lane_columns(
-          joiner_row<Element>(work.joiner.scores, at.utterance, at.frame, at.row),
-          [&](std::int64_t first, const Real(&logits)[gpu::kColumnsInFlight]) {
-            PATHSUM_UNROLL
-            for (std::int64_t i = 0; i < gpu::kColumnsInFlight; ++i) {
-              const std::int64_t column = first + i * gpu::kWarp;
-              if (column < out.size) out[column] = from_real<Element>(gradient.at(column, logits[i]));
-            }
-          });
+      gpu::for_lane_columns(joiner_row<Element>(work.joiner.scores, at.utterance, at.frame, at.row),
+                            [&](std::int64_t first, const Real(&logits)[gpu::kColumnsInFlight]) {
+                              PATHSUM_UNROLL
+                              for (std::int64_t i = 0; i < gpu::kColumnsInFlight; ++i) {
+                                const std::int64_t column = first + i * gpu::kWarp;
+                                if (column < out.size)
+                                  out[column] = from_real<Element>(gradient.at(column, logits[i]));
+                              }
+                            });
     });
   }
 };

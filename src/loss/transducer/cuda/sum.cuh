@@ -127,7 +127,8 @@ struct Sweep : Trellis {
         __syncthreads();
         if (!is_live) continue;
         Weight before = Weight::zero();
-        if (rank > 0) before = thread > 0 ? shared.values[i % 2][thread - 1] : values[here - next_label];
+        if (rank > 0)
+          before = thread > 0 ? shared.values[i % 2][thread - 1] : values[here - next_label];
         is_defined &= !is_nan(arcs[i].blank.mantissa);
         value = normalised(value * arcs[i].blank + before * arcs[i].label);
         here += next_step;
@@ -154,7 +155,8 @@ struct Deliver : Trellis {
       const std::int64_t here = at(member, steps().of(node), node.label);
       shares.blank = share_of(alphas[here] * weights.blank[here] * betas[here + width()], total);
       if (node.label == own.labels) return shares;
-      shares.label = share_of(alphas[here] * weights.label[here] * betas[here + width() + 1], total);
+      shares.label =
+          share_of(alphas[here] * weights.label[here] * betas[here + width() + 1], total);
       return shares;
     };
     const Node first = problem.grid.first_node(own, frame);
