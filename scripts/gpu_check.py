@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build/gpu"
 WHEELS = ROOT / ".wheels"
 TOOLS = ["scikit-build-core", "nanobind", "cmake", "ninja", "pytest", "ml_dtypes"]
-BENCHMARKS = ["ctc_gpu.py", "mmi_gpu.py", "align_gpu.py", "automata_gpu.py", "decoding_gpu.py"]
+BENCHMARKS = ["ctc_gpu.py", "mmi_gpu.py", "transducer_gpu.py", "align_gpu.py", "automata_gpu.py", "decoding_gpu.py"]
 
 # Seconds from the start by which each stage must end.
 BUILD_ENDS, TESTS_END, BENCHMARKS_END = 240, 480, 585

@@ -100,6 +100,9 @@ class Backend:
         losses, gradient = pathsum.ctc_loss(self.put(scores), *arguments, **keywords)
         return self.get(losses), self.get(gradient)
 
+    def rnnt_loss(self, logits, *arguments, **keywords):
+        return tuple(map(self.get, pathsum.rnnt_loss(self.put(logits), *arguments, **keywords)))
+
     def align(self, scores, *arguments, **keywords):
         return pathsum.align(self.put(scores), *arguments, **keywords)
 
@@ -118,6 +121,15 @@ class CoreThroughEmulator:
 
     def ctc_backward(self, *arguments):
         return self._call("ctc_backward", arguments, outputs=(5,), inputs=(2, 3))
+
+    def rnnt_forward(self, *arguments):
+        return self._call("rnnt_forward", arguments, outputs=(5, 6))
+
+    def rnnt_backward(self, *arguments):
+        return self._call("rnnt_backward", arguments, outputs=(4,), inputs=(2, 3))
+
+    def rnnt_sum_arcs(self, *arguments):
+        return self._call("rnnt_sum_arcs", arguments, outputs=(4, 5), inputs=(2,))
 
     def sum_probabilities(self, *arguments):
         return self._call("sum_probabilities", arguments, outputs=(4,))

@@ -36,6 +36,12 @@ def test_it_learns_with_lf_mmi_too(tmp_path):
     assert float(re.search(r"held-out images: ([\d.]+)%", run.stdout)[1]) < 15
 
 
+def test_it_learns_as_a_transducer():
+    command = [sys.executable, ROOT / "examples/digits_transducer.py", "--steps", "200"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert float(re.search(r"held-out images: ([\d.]+)%", run.stdout)[1]) < 15
+
+
 PAGES = [
     page
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]

@@ -15,6 +15,7 @@ from ._gpu_array import GpuArray
 from ._graph_score import graph_score
 from ._ngram import NgramLm
 from ._tokens import Tokens
+from ._transducer import FORMS, rnnt_loss
 
 _TOLERANCE = 1e-5
 
@@ -84,6 +85,10 @@ def _problems() -> list[tuple[_Operation, Any, dict[str, Any]]]:
     ):
         scores = 2 * random.standard_normal((2, 5, 4), np.float32)
         problems.append((_best_texts, scores, {"decoder": decoder.with_options(**wide)}))
+
+    for form in FORMS:
+        arguments = {"targets": [random.integers(18, size=count) for count in (9, 2)], "form": form}
+        problems.append((rnnt_loss, random.standard_normal((2, 12, 10, 19), np.float32), arguments))
     return problems
 
 

@@ -1,9 +1,9 @@
 """How the core's calls fit into PyTorch.
 
-Each of CTC's and the transducer loss's is an autograd `Function` in eager mode, and a custom operator when traced. The
-operator alone would do but for two things: it costs tens of microseconds more, and fails under
-`torch.func`. So when a transform is being traced, the `Function` calls the operator. A call that
-takes an automaton has no operator, and breaks a compiled graph in two.
+Those of `ctc_loss` and `rnnt_loss` are each an autograd `Function` in eager mode, and a custom
+operator when traced. The operator alone would do but for two things: it costs tens of microseconds
+more, and fails under `torch.func`. So when a transform is being traced, the `Function` calls the
+operator. The other calls have no operator, and break a compiled graph in two.
 """
 
 import functools
@@ -156,7 +156,8 @@ def second_derivative_refused(operation: str) -> Callable[..., Any]:
 
     def refuse(ctx: Any, *upstream: Any) -> Any:
         raise NotImplementedError(
-            f"{operation} has no second derivative; detach its gradient before differentiating again"
+            f"{operation} has no second derivative; detach its gradient before differentiating "
+            "again"
         )
 
     return refuse
