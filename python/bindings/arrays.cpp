@@ -68,8 +68,8 @@ nb::tuple describe_array(const Input& array, const char* name) {
 
 /// Copies an array, strides and all, from the host to a GPU or, with no `gpu`, back.
 auto copy_to(const Input& array, std::optional<int> gpu) {
-  Scores view(array.data(), dtype_from_dlpack(array.dtype(), "the array"), {1, 1, 1});
-  if (array.ndim() > 3) throw ArgumentError("the array has more than 3 axes");
+  View<4> view(array.data(), dtype_from_dlpack(array.dtype(), "the array"), {1, 1, 1, 1});
+  if (array.ndim() > 4) throw ArgumentError("the array has more than 4 axes");
   for (int axis = 0; std::cmp_less(axis, array.ndim()); ++axis) {
     view.shape[axis] = static_cast<std::int64_t>(array.shape(axis));
     view.strides[axis] = array.stride(axis);

@@ -51,7 +51,7 @@ def plain_search(graph, model, beam, most_states, most_contexts):
             moves = [(arc[1], arc[2], weight) for arc, weight in arcs if arc[0] == state]
             for destination, label, weight in moves + [(state, 0, 0)] * (state != final):
                 total = score + weight + frame[context][max(label, 0)].item()
-                if label <= 0 or total >= max(states.values()) - beam:
+                if label == 0 or (total if label > 0 else score + weight) >= max(states.values()) - beam:
                     key = (*context[1:], label) if label > 0 else context, destination
                     reached[key] = max(reached.get(key, total), total)
         best = sorted(reached, key=reached.get, reverse=True)[:most_states]

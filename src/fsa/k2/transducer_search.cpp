@@ -83,10 +83,11 @@ class Step {
 
  private:
   /// Calls `visit(reached, link)` for each move that `may_matter(score, label)`. A move without a
-  /// token takes the blank's score, and no beam applies to it yet.
+  /// token takes the blank's score. As in k2, there is a first beam here, about the best source: a
+  /// blank always passes it, and a final arc is judged without the blank's score.
   template <class MayMatter, class Visit>
   void for_moves(MayMatter may_matter, Visit visit) const {
-    const double least_with_token = best_source_ - limits_.beam;
+    const double least = best_source_ - limits_.beam;
     Index context = -1;
     for (Index at = 0; at < std::ssize(sources_); ++at) {
       const auto [key, so_far] = sources_[at];
@@ -98,8 +99,8 @@ class Step {
                                                         Label label, float graph_score) {
         const float score = graph_score + row[std::max(label, kZero)];
         const double total = so_far + score;
-        if (!may_matter(total, label) || (label > kZero && total < least_with_token)) return;
-        if (score == kImpossible) return;
+        if (!may_matter(total, label) || score == kImpossible) return;
+        if (label != kZero && (label == kFinal ? so_far + graph_score : total) < least) return;
         visit(Survivor{{label > kZero ? shifted + label : key.context, destination}, total},
               Link{at, kNoIndex, static_cast<Index>(arc), context, label, score});
       };
