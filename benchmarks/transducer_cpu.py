@@ -60,7 +60,9 @@ def pruned() -> None:
     right = pruned_step("k2", False, torch.float64)()
     for with_joiner in False, True:
         steps = [pruned_step(name, with_joiner) for name in K2_LIBRARIES]
-        errors = ["" if with_joiner else f"{gradient_error(step(), right, 2):.0e}" for step in steps]
+        errors = [
+            "" if with_joiner else f"{gradient_error(step(), right, 2):.0e}" for step in steps
+        ]
         memory = added_memory(pruned_step, K2_LIBRARIES, with_joiner)
         print_row(["adds" if with_joiner else "aside", *race(steps), *memory, *errors])
 
@@ -76,7 +78,9 @@ def search_step(name: str) -> Any:
     config = k2.RnntDecodingConfig(classes, 2, beam=20, max_states=64, max_contexts=8)
 
     def step() -> Any:
-        streams = k2.RnntDecodingStreams([k2.RnntDecodingStream(graph) for _ in range(batch)], config)
+        streams = k2.RnntDecodingStreams(
+            [k2.RnntDecodingStream(graph) for _ in range(batch)], config
+        )
         for frame in of_frame:
             shape, contexts = streams.get_contexts()
             streams.advance((frame[shape.row_ids(1)] + of_label[contexts[:, 1]]).log_softmax(1))

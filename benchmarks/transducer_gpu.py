@@ -1,4 +1,4 @@
-"""The transducer on a GPU, beside torchaudio and k2 where they run there. Prints Markdown tables."""
+"""The transducer on a GPU, beside torchaudio and k2 if they run there. Prints Markdown tables."""
 
 import importlib
 from collections.abc import Callable

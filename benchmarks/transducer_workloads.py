@@ -31,7 +31,9 @@ class Workload:
     def __post_init__(self) -> None:
         batch, frames, labels, classes = self.shape
         generator = torch.Generator().manual_seed(0)
-        self.targets = torch.randint(1, classes, (batch, labels), generator=generator).to(self.device)
+        self.targets = torch.randint(1, classes, (batch, labels), generator=generator).to(
+            self.device
+        )
         self.boundary = torch.tensor([[0, 0, labels, frames]] * batch, device=self.device)
 
     def logits(self, *middle: int) -> Tensor:
@@ -52,11 +54,21 @@ class Workload:
 
         def step() -> tuple[Tensor, ...]:
             simple, shares = k2.rnnt_loss_smoothed(
-                lm, am, self.targets, 0, LM_ONLY_SCALE, 0.0, self.boundary, reduction="none", return_grad=True
+                lm,
+                am,
+                self.targets,
+                0,
+                LM_ONLY_SCALE,
+                0.0,
+                self.boundary,
+                reduction="none",
+                return_grad=True,
             )
             ranges = k2.get_rnnt_prune_ranges(*shares, self.boundary, PRUNE_RANGE)
             logits = ready[0] if ready else torch.add(*k2.do_rnnt_pruning(am, lm, ranges))
-            pruned = k2.rnnt_loss_pruned(logits, self.targets, ranges, 0, self.boundary, reduction="none")
+            pruned = k2.rnnt_loss_pruned(
+                logits, self.targets, ranges, 0, self.boundary, reduction="none"
+            )
             return *_losses_and_gradients(torch.stack([simple, pruned]), am, lm, *ready), ranges
 
         return step

@@ -82,6 +82,7 @@ def main() -> None:
     if steps < 10:
         parser.error("--steps must be at least 10")
     torch.manual_seed(0)
+    torch.set_num_threads(1)  # more gain nothing on a model this small
     random = np.random.default_rng(0)
     data = load_digits()
     images, labels, kept = data.images / 16, data.target, len(data.images) * 4 // 5

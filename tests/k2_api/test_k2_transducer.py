@@ -37,7 +37,9 @@ def brute_losses(scores, form, penalty=0.0):
     losses = []
     for at, (label, frame, label_end, frame_end) in enumerate(BOUNDARY.tolist()):
         target = SYMBOLS[at, label:label_end].tolist()
-        loss = by_brute_force(scores[at, frame:, label:], target, frame_end - frame, 0, form, penalty)
+        loss = by_brute_force(
+            scores[at, frame:, label:], target, frame_end - frame, 0, form, penalty
+        )
         # k2 takes the middle frame to be half the end, wherever the first is.
         losses.append(loss + penalty * len(target) * frame / 2)
     return torch.stack(losses)
@@ -143,7 +145,9 @@ def test_a_batch_with_no_symbols():
     simple, shares = k2.rnnt_loss_simple(lm, am, symbols, 0, reduction="sum", return_grad=True)
     ranges = k2.get_rnnt_prune_ranges(*shares, boundary, 5)
     logits = torch.add(*k2.do_rnnt_pruning(am, lm, ranges))
-    assert_close((simple, k2.rnnt_loss_pruned(logits, symbols, ranges, 0, reduction="sum")), (right,) * 2)
+    assert_close(
+        (simple, k2.rnnt_loss_pruned(logits, symbols, ranges, 0, reduction="sum")), (right,) * 2
+    )
 
 
 def test_bad_arguments():

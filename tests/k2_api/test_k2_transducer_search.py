@@ -15,9 +15,8 @@ def random_graph(seed, states=4, arcs_per_state=5):
     rng = random.Random(seed)
     lines = []
     for source in range(states):
-        for _ in range(arcs_per_state):
-            lines.append(f"{source} {rng.randrange(states)} {rng.randrange(CLASSES)} {-rng.random()}")
-        lines.append(f"{source} {states} -1 {-rng.random()}")
+        ends = [(rng.randrange(states), rng.randrange(CLASSES)) for _ in range(arcs_per_state)]
+        lines += [f"{source} {to} {label} {-rng.random()}" for to, label in [*ends, (states, -1)]]
     graph = k2.Fsa.from_str("\n".join([*lines, str(states)]))
     graph.origin = torch.arange(1, graph.num_arcs + 1, dtype=torch.int32)
     return graph
@@ -51,7 +50,10 @@ def plain_search(graph, model, beam, most_states, most_contexts):
             moves = [(arc[1], arc[2], weight) for arc, weight in arcs if arc[0] == state]
             for destination, label, weight in moves + [(state, 0, 0)] * (state != final):
                 total = score + weight + frame[context][max(label, 0)].item()
-                if label == 0 or (total if label > 0 else score + weight) >= max(states.values()) - beam:
+                if (
+                    label == 0
+                    or (total if label > 0 else score + weight) >= max(states.values()) - beam
+                ):
                     key = (*context[1:], label) if label > 0 else context, destination
                     reached[key] = max(reached.get(key, total), total)
         best = sorted(reached, key=reached.get, reverse=True)[:most_states]

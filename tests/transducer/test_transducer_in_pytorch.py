@@ -143,7 +143,9 @@ def test_the_range_holds_a_path_whenever_one_could_fit(form, width):
     fits = torch.tensor(counts) <= torch.tensor(lengths) * (width - 1)
     assert_close(pruned.isfinite(), fits)
     assert (pruned[~fits] == torch.inf).all()
-    assert all(each.isfinite().all() for each in torch.autograd.grad((pruned + simple).sum(), (am, lm)))
+    assert all(
+        each.isfinite().all() for each in torch.autograd.grad((pruned + simple).sum(), (am, lm))
+    )
 
 
 def test_a_range_that_is_too_narrow_is_warned_of():

@@ -97,7 +97,9 @@ def test_the_gradient_matches_finite_differences(backend):
     logits, targets = random_batch(random, [9], [5], 6, dtype=np.float64)
     options = {"form": "constrained", "delay_penalty": 0.1, "blank": 5}
     step = 1e-6 * random.standard_normal(logits.shape)
-    above, below = (backend.rnnt_loss(logits + way * step, targets, **options)[0] for way in (1, -1))
+    above, below = (
+        backend.rnnt_loss(logits + way * step, targets, **options)[0] for way in (1, -1)
+    )
     gradient = backend.rnnt_loss(logits, targets, **options)[1]
     assert_allclose((above - below) / 2, (gradient * step).sum(), rtol=1e-6)
 
@@ -116,7 +118,9 @@ def test_clamp_limits_each_element(backend):
     logits, targets = random_batch(np.random.default_rng(7), [6], [3], 20)
     losses, gradient = expected(by_recursion, logits, targets, [6])
     assert gradient.max() > 0.05 > -0.05 > gradient.min()
-    assert_matches(backend.rnnt_loss(logits, targets, clamp=0.05), (losses, gradient.clip(-0.05, 0.05)))
+    assert_matches(
+        backend.rnnt_loss(logits, targets, clamp=0.05), (losses, gradient.clip(-0.05, 0.05))
+    )
 
 
 def test_any_strides_and_any_form_of_targets(backend):
@@ -199,7 +203,7 @@ def test_an_utterance_with_no_path_is_warned_of(backend, options, text):
     [
         ({"targets": [[0, 3], [1]]}, ValueError, "utterance 0 holds 3 at position 1, which is the"),
         ({"targets": [[0], [9]]}, ValueError, "utterance 1 holds 9 at position 0"),
-        ({"targets": [[0], [0, 1, 2]]}, ValueError, "utterance 1 has labels 0 to 3 .* room for"),
+        ({"targets": [[0], [0, 1, 2]]}, ValueError, "utterance 1 has 3 labels, .* but has 3"),
         ({"targets": [[0.0], [1.0]]}, TypeError, "must be integers"),
         ({"targets": [[0]]}, ValueError, "there are 1 targets"),
         ({"lengths": [5, 6]}, ValueError, "utterance 1 has input length 6"),

@@ -21,7 +21,8 @@ def _along(paths: RaggedTensor, attribute: Tensor | RaggedTensor) -> RaggedTenso
     """An attribute's labels along each path, without 0 and -1."""
     if isinstance(attribute, Tensor):
         return index(attribute, paths).remove_values_leq(0)
-    return attribute.index(paths).remove_axis(paths.num_axes - 1).remove_values_leq(0)
+    rows: RaggedTensor = attribute.index(paths)
+    return rows.remove_axis(paths.num_axes - 1).remove_values_leq(0)
 
 
 def _rescaled(lattice: Fsa, scale: float) -> Fsa:
@@ -88,7 +89,7 @@ class Nbest:
         with torch.no_grad():
             scores = self.total_scores()
         splits = scores.shape.row_splits(1)
-        ranked = _rows.sorted_places(splits, scores.values, descending=True)
+        ranked = _rows.sort_rows(splits, scores.values, descending=True)
         ranks = torch.arange(k, dtype=torch.int32, device=splits.device)
         begins, ends = splits[:-1, None], splits[1:, None]
         places = torch.minimum(begins + ranks, ends - 1).masked_fill_(begins == ends, -1)

@@ -201,7 +201,8 @@ class RnntDecodingStreams:
         shape = checked_tensor(_NAME, "logprobs", logprobs).shape
         if len(shape) != 2 or shape[1] != self._limits[0]:
             raise ValueError(
-                f"{_NAME}: logprobs has shape {list(shape)}, but must be [contexts, {self._limits[0]}]"
+                f"{_NAME}: logprobs has shape {list(shape)}, but must be "
+                f"[contexts, {self._limits[0]}]"
             )
         graphs = [stream._on_host._lend() for stream in self.src_streams]
         scores = lend_on_host(logprobs.detach().float().flatten())

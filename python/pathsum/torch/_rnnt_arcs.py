@@ -127,8 +127,8 @@ class _JoinByAdding(torch.autograd.Function):
 def check_projections(operation: str, am: Tensor, lm: Tensor, ids: Tensor, blank: int) -> None:
     if am.ndim != 3 or lm.ndim != 3 or am.shape[::2] != lm.shape[::2] or lm.shape[1] == 0:
         raise ValueError(
-            f"{operation}: am and lm have shapes {list(am.shape)} and {list(lm.shape)}, but must be "
-            "[batch, time, classes] and [batch, labels + 1, classes]"
+            f"{operation}: am and lm have shapes {list(am.shape)} and {list(lm.shape)}, but must "
+            "be [batch, time, classes] and [batch, labels + 1, classes]"
         )
     if not am.is_floating_point() or not lm.is_floating_point():
         raise TypeError(f"{operation}: am and lm are {am.dtype} and {lm.dtype}, but must be floats")
@@ -146,21 +146,22 @@ def check_projections(operation: str, am: Tensor, lm: Tensor, ids: Tensor, blank
 def label_columns(
     operation: str, ids: Tensor, boundary: Tensor, classes: int, device: torch.device
 ) -> tuple[Tensor, Tensor]:
-    """The ids as columns on `device`, and which of them are none. Only padding may be, on the host."""
+    """The ids as columns on `device`, and which are wrong. On the host, one that is raises."""
     if ids.is_floating_point() and ids.numel() > 0:
         raise TypeError(f"{operation}: the targets are {ids.dtype}, but must be integers")
-    ids = ids.long()
-    is_wrong = (ids < 0) | (ids >= classes)
-    if ids.is_cpu and boundary.is_cpu and is_wrong.any():
-        places = torch.arange(ids.shape[1])
-        is_used = (places >= boundary[:, :1]) & (places < boundary[:, 2:3])
-        for utterance, position in (is_wrong & is_used).nonzero().tolist():
-            raise ValueError(
-                f"{operation}: the target of utterance {utterance} holds "
-                f"{int(ids[utterance, position])} at position {position}, but ids must be from 0 "
-                f"to {classes - 1}"
-            )
-    return ids.masked_fill(is_wrong, 0).to(device), is_wrong.to(device)
+    is_on_host = ids.is_cpu and boundary.is_cpu
+    ids = ids.to("cpu" if is_on_host else device, torch.int64)
+    places, boundary = torch.arange(ids.shape[1], device=ids.device), boundary.to(ids.device)
+    is_no_column = (ids < 0) | (ids >= classes)
+    is_wrong = is_no_column & (places >= boundary[:, :1]) & (places < boundary[:, 2:3])
+    if is_on_host and is_wrong.any():
+        utterance, position = is_wrong.nonzero()[0].tolist()
+        raise ValueError(
+            f"{operation}: the target of utterance {utterance} holds "
+            f"{int(ids[utterance, position])} at position {position}, but ids must be from 0 to "
+            f"{classes - 1}"
+        )
+    return ids.masked_fill(is_no_column, 0).to(device), is_wrong.to(device)
 
 
 @outside_graphs

@@ -159,6 +159,7 @@ class Loss {
     const std::int64_t batch = scores.shape[0];
     call.check_output("the loss array", losses, {batch}, real_dtype(scores.dtype), scores.device);
 
+    if (!options.starts) check_rows(scores.shape[2]);
     const Matrix ids = padded_ids();
     Grid grid{
         .batch = batch,
@@ -216,6 +217,15 @@ class Loss {
  private:
   static Vector view_of(const Counts& counts) {
     return counts.on_host ? Vector(*counts.on_host) : counts.on_gpu.value();
+  }
+
+  void check_rows(std::int64_t rows) const {
+    if (!batch_.label_counts.on_host) return;
+    const std::vector<std::int32_t>& counts = *batch_.label_counts.on_host;
+    const auto longest = std::ranges::max_element(counts);
+    if (longest == counts.end() || *longest < rows) return;
+    call_.fail("utterance ", longest - counts.begin(), " has ", *longest,
+               " labels, so each frame needs ", *longest + 1, " rows of scores, but has ", rows);
   }
 
   Matrix padded_ids() {

@@ -194,29 +194,6 @@ struct Problem {
     tape.classes[number] = joiner.blank;
   }
 
-  /// The full scores of the arcs that leave a node: -inf for those that it lacks.
-  template <class Real>
-  PATHSUM_INLINE ArcPair<double> scores_at(const Box& box, Node node) const {
-    ArcPair<double> found{-kInfinity<double>, -kInfinity<double>};
-    if (!grid.has_arcs(box, node)) return found;
-    const std::int64_t frame = box.first_frame + node.frame;
-    const std::int64_t row = node.label - grid.first_node(box, frame).label;
-    if (row < 0 || row >= grid.rows) return found;
-
-    const Softmax<double> normaliser = normaliser_at<Real>(box, frame, row);
-    if (node.frame < box.frames)
-      found.blank = score<Real>(scores.blank, box, frame, row, normaliser);
-    if (node.label == box.labels) return found;
-    const double middle = static_cast<double>(box.first_frame + box.frames - 1) / 2;
-    found.label = score<Real>(scores.label, box, frame, row, normaliser) +
-                  grid.delay_penalty * (middle - static_cast<double>(frame));
-    if (grid.form != RnntForm::constrained) return found;
-    found.label += row + 1 == grid.rows ? -kInfinity<double>
-                                        : score<Real>(scores.blank, box, frame, row + 1,
-                                                      normaliser_at<Real>(box, frame, row + 1));
-    return found;
-  }
-
   /// Writes the loss of an utterance whose paths sum to e^log_total, which is NaN if a score was.
   PATHSUM_INLINE Status conclude(const Box& box, double log_total) const {
     const bool is_float = losses.dtype == DType::float32;
@@ -255,22 +232,72 @@ struct Problem {
       element_of<Real>(shares.label, box.utterance, frame, row) = flushed(found.label);
     }
   }
+};
+
+/// The full scores of the arcs that leave the nodes of one of a box's frames.
+template <class Real>
+class FrameScores {
+ public:
+  PATHSUM_INLINE FrameScores(const Problem& problem, const Box& box, std::int64_t frame_in_box)
+      : labels_(box.labels),
+        rows_(problem.grid.rows),
+        has_blanks_(frame_in_box < box.frames),
+        is_constrained_(problem.grid.form == RnntForm::constrained) {
+    const Grid& grid = problem.grid;
+    if (!grid.has_arcs(box, {frame_in_box, 0})) return;
+    const std::int64_t frame = box.first_frame + frame_in_box;
+    start_ = grid.first_node(box, frame).label;
+    end_ = min_of(start_ + rows_, labels_ + 1);
+    given_ = {row_of<Real>(problem.scores.blank, box.utterance, frame),
+              row_of<Real>(problem.scores.label, box.utterance, frame)};
+    if (problem.joiner.from_logits) {
+      cells_ = &problem.tape.cell<Real>(problem.cell_number(box.utterance, frame, 0));
+    }
+    const double middle = static_cast<double>(box.first_frame + box.frames - 1) / 2;
+    earliness_ = grid.delay_penalty * (middle - static_cast<double>(frame));
+  }
+
+  /// The nodes that have a row.
+  PATHSUM_INLINE std::int64_t first_label() const { return max_of<std::int64_t>(start_, 0); }
+  PATHSUM_INLINE std::int64_t label_end() const { return end_; }
+
+  /// -inf for the arcs that the node lacks.
+  PATHSUM_INLINE ArcPair<double> at(std::int64_t label) const {
+    ArcPair<double> found{-kInfinity<double>, -kInfinity<double>};
+    if (label < first_label() || label >= end_) return found;
+    const std::int64_t row = label - start_;
+    const Normaliser normaliser = normaliser_of(row);
+    if (has_blanks_) found.blank = normaliser(given_.blank[row]);
+    if (label == labels_) return found;
+    found.label = normaliser(given_.label[row]) + earliness_;
+    if (!is_constrained_) return found;
+    found.label +=
+        row + 1 == rows_ ? -kInfinity<double> : normaliser_of(row + 1)(given_.blank[row + 1]);
+    return found;
+  }
 
  private:
-  /// As `Softmax`, with the sum's logarithm.
-  template <class Real>
-  PATHSUM_INLINE Softmax<double> normaliser_at(const Box& box, std::int64_t frame,
-                                               std::int64_t row) const {
-    if (!joiner.from_logits) return {0, 0};
-    const Softmax<Real>& softmax = tape.cell<Real>(cell_number(box.utterance, frame, row)).softmax;
-    return {softmax.top, ::log(static_cast<double>(softmax.sum))};
+  struct Normaliser {
+    double top;
+    double log_sum;
+
+    PATHSUM_INLINE double operator()(double score) const { return (score - top) - log_sum; }
+  };
+
+  PATHSUM_INLINE Normaliser normaliser_of(std::int64_t row) const {
+    if (cells_ == nullptr) return {0, 0};
+    return {cells_[row].softmax.top, ::log(static_cast<double>(cells_[row].softmax.sum))};
   }
 
-  template <class Real>
-  static PATHSUM_INLINE double score(const Scores& given, const Box& box, std::int64_t frame,
-                                     std::int64_t row, const Softmax<double>& normaliser) {
-    return (element_of<Real>(given, box.utterance, frame, row) - normaliser.top) - normaliser.sum;
-  }
+  std::int64_t labels_;
+  std::int64_t rows_;
+  bool has_blanks_;
+  bool is_constrained_;
+  std::int64_t start_ = 0;
+  std::int64_t end_ = 0;
+  ArcPair<Row<const Real>> given_ = {};
+  const Cell<Real>* cells_ = nullptr;
+  double earliness_ = 0;
 };
 
 /// Part 3: `gradient` = `upstream` times the losses' derivative.

@@ -22,8 +22,8 @@ class Steps {
   PATHSUM_INLINE explicit Steps(RnntForm form) : skew_(form == RnntForm::regular ? 1 : 0) {}
 
   PATHSUM_INLINE std::int64_t of(Node node) const { return node.frame + skew_ * node.label; }
-  PATHSUM_INLINE Node node(std::int64_t step, std::int64_t label) const {
-    return {step - skew_ * label, label};
+  PATHSUM_INLINE std::int64_t frame(std::int64_t step, std::int64_t label) const {
+    return step - skew_ * label;
   }
 
  private:

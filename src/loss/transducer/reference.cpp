@@ -63,7 +63,8 @@ void sum_paths(const Problem& problem, const Box& box) {
   alpha[0] = beta[end] = 0;
   bool is_defined = true;
   for (std::int64_t at = 0; at <= end; ++at) {
-    const auto [blank, label] = scores[at] = problem.scores_at<Real>(box, {at / width, at % width});
+    const auto [blank, label] = scores[at] =
+        FrameScores<Real>(problem, box, at / width).at(at % width);
     is_defined = is_defined && blank < kInfinity<double> && label < kInfinity<double>;
     alpha[at + width] = log_add(alpha[at + width], alpha[at] + blank);
     alpha[at + after_label] = log_add(alpha[at + after_label], alpha[at] + label);

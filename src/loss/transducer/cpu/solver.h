@@ -26,7 +26,6 @@ class TransducerSolver {
 
   template <class Real>
   void solve(const transducer::Problem& problem, const transducer::Box& box, Worker& worker) {
-    find_windows(problem.grid, box);
     const bool is_defined = gather<Real>(problem, box, worker);
     const Wide<double> total = sweep_forward(box, worker);
     const auto status = problem.conclude(box, is_defined ? log_of(total) : kNaN<double>);
@@ -54,6 +53,12 @@ class TransducerSolver {
     std::int64_t last;
   };
 
+  // Unsigned, to spare the steps that a negative label would need.
+  static PATHSUM_INLINE std::int64_t block_of(std::int64_t label) {
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(label) / kWidth);
+  }
+  static PATHSUM_INLINE std::int64_t lane_of(std::int64_t label) { return label & (kWidth - 1); }
+
   PATHSUM_INLINE Block& block(std::int64_t step, std::int64_t at) const {
     return blocks_[step * pitch_ + at];
   }
@@ -69,42 +74,43 @@ class TransducerSolver {
 
   /// Makes the front 1 at one label, and zero elsewhere.
   PATHSUM_INLINE Window start_at(std::int64_t label) {
-    const std::int64_t at = label / kWidth;
-    front_[at] = select(lane_numbers<V>() == label % kWidth, Wide<V>::one(), Wide<V>::zero());
+    const std::int64_t at = block_of(label);
+    front_[at] = select(lane_numbers<V>() == lane_of(label), Wide<V>::one(), Wide<V>::zero());
     return {at, at};
   }
 
-  void find_windows(const transducer::Grid& grid, const transducer::Box& box) {
-    for (std::int64_t step = 0; step <= last_step(box); ++step) windows_[step] = {pitch_ + 1, -1};
-    for (std::int64_t frame = 0; frame < grid.frames_with_arcs(box); ++frame) {
-      const std::int64_t first = grid.first_node(box, box.first_frame + frame).label;
-      const std::int64_t last = min_of(first + grid.rows - 1, box.labels);
-      for (auto label = max_of<std::int64_t>(first, 0); label <= last; ++label) {
-        Window& window = windows_[steps_.of({frame, label})];
-        window = {min_of(window.first, label / kWidth), max_of(window.last, label / kWidth)};
-      }
-    }
-  }
-
-  /// Returns whether every score is usable.
+  /// Finds the windows, and fills them with scores. Returns whether every score is usable.
   template <class Real>
   bool gather(const transducer::Problem& shared, const transducer::Box box, Worker& worker) {
     const transducer::Problem problem = shared;  // so that no store could seem to change it
+    const transducer::Steps steps = steps_;
+    for (std::int64_t step = 0; step <= last_step(box); ++step) windows_[step] = {pitch_ + 1, -1};
     bool is_defined = true;
-    for (std::int64_t step = 0; step < last_step(box); ++step) {
-      const Window window = windows_[step];
-      for (std::int64_t at = window.first; at <= window.last; ++at) {
-        auto& arcs = block(step, at).arcs;
-        for (int lane = 0; lane < kWidth; ++lane) {
-          const auto scores = problem.scores_at<Real>(box, steps_.node(step, at * kWidth + lane));
-          is_defined &= is_usable(scores);
-          arcs.blank.mantissa[lane] = scores.blank;
-          arcs.label.mantissa[lane] = scores.label;
-        }
+    for (std::int64_t frame = 0; frame < problem.grid.frames_with_arcs(box); ++frame) {
+      const transducer::FrameScores<Real> scores(problem, box, frame);
+      for (std::int64_t label = scores.first_label(); label < scores.label_end(); ++label) {
+        const transducer::ArcPair<double> found = scores.at(label);
+        is_defined &= is_usable(found);
+        auto& arcs = opened(steps.of({frame, label}), block_of(label)).arcs;
+        arcs.blank.mantissa[lane_of(label)] = found.blank;
+        arcs.label.mantissa[lane_of(label)] = found.label;
       }
-      worker.advance(work_of(window) / 4);
+      worker.advance(problem.grid.rows * transducer::kWorkOfNode / 4);
     }
     return is_defined;
+  }
+
+  /// A block, once its step's window has been widened to hold it. New blocks have no arcs.
+  PATHSUM_INLINE Block& opened(std::int64_t step, std::int64_t at) {
+    Window& window = windows_[step];
+    const auto clear = [&](std::int64_t each) PATHSUM_INLINE_LAMBDA {
+      auto& arcs = block(step, each).arcs;
+      arcs.blank.mantissa = arcs.label.mantissa = splat<V>(-kInfinity<double>);
+    };
+    if (window.last < 0) window = {at + 1, at};
+    while (at < window.first) clear(--window.first);
+    while (at > window.last) clear(++window.last);
+    return block(step, at);
   }
 
   Wide<double> sweep_forward(const transducer::Box& box, Worker& worker) {
@@ -128,14 +134,14 @@ class TransducerSolver {
       assign(front_[live.last], normalised(slid<kWidth - 1>(moved_before, Wide<V>::zero())));
       worker.advance(work_of(window) / 4);
     }
-    const Wide<V> last = front(live, box.labels / kWidth);
-    return {last.mantissa[box.labels % kWidth], last.exponent[box.labels % kWidth]};
+    const Wide<V> last = front(live, block_of(box.labels));
+    return {last.mantissa[lane_of(box.labels)], last.exponent[lane_of(box.labels)]};
   }
 
   void sweep_backward(const transducer::Box& box, const Wide<double> total, Worker& worker) {
     Window live = start_at(box.labels);
     // With an open end, the last node has a row but no arcs.
-    auto& unused = block(last_step(box), box.labels / kWidth).arcs;
+    auto& unused = block(last_step(box), block_of(box.labels)).arcs;
     unused.blank.mantissa = unused.label.mantissa = V{};
     for (std::int64_t step = last_step(box) - 1; step >= 0; --step) {
       const Window window = windows_[step];
@@ -158,8 +164,8 @@ class TransducerSolver {
                transducer::Status status, Worker& worker) const {
     const transducer::Problem problem = shared;
     const auto shares_at = [this](Node node) PATHSUM_INLINE_LAMBDA {
-      const auto& arcs = block(steps_.of(node), node.label / kWidth).arcs;
-      const std::int64_t lane = node.label % kWidth;
+      const auto& arcs = block(steps_.of(node), block_of(node.label)).arcs;
+      const std::int64_t lane = lane_of(node.label);
       return transducer::ArcPair<double>{arcs.blank.mantissa[lane], arcs.label.mantissa[lane]};
     };
     for (std::int64_t frame = 0; frame < problem.grid.frames_with_arcs(); ++frame) {

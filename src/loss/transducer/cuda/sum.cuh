@@ -59,7 +59,8 @@ struct Weigh : Trellis {
     const std::int64_t label = own_index(nodes()) % width();
     const Box own = box(member);
     if (step >= last_step(own) || label > own.labels) return;
-    const ArcPair<double> scores = problem.scores_at<Real>(own, steps().node(step, label));
+    const ArcPair<double> scores =
+        FrameScores<Real>(problem, own, steps().frame(step, label)).at(label);
     weights.blank[at(member, step, label)] =
         is_usable(scores) ? weight_of(scores.blank) : Weight{kNaN<double>, 0};
     weights.label[at(member, step, label)] = weight_of(scores.label);
