@@ -181,3 +181,20 @@ def test_swoosh(real_device, side, shift, offset):
         assert abs(scale.mean() - 1) < 0.05
         assert_close(found, right * scale)
         assert_close(torch.autograd.grad(found.sum(), x)[0], slope * scale, atol=4e-4, rtol=0)
+
+
+def test_the_lattice_of_the_ranges_has_the_paths_that_the_loss_sums(real_device):
+    [logits] = leaves((3, 4, 3, 5), device=real_device)
+    ranges = torch.tensor([[0, 0, 2, 2], [0, 2, 2, 2], [0] * 4])[..., None] + torch.arange(3)
+    symbols, frames = torch.tensor([[1, 2, 3, 4], [4, 4, 2, 1], [1] * 4]), [4, 2, 0]
+    arcs, places = k2.pruned_ranges_to_lattice(ranges, torch.tensor(frames), symbols, logits)
+    lattice = k2.Fsa(arcs)
+    assert_close(lattice.scores, k2.index_select(logits.detach().flatten().float(), places))
+    totals = lattice.get_tot_scores(True, True)
+    for at, count in enumerate(frames[:2]):
+        loss = by_brute_force(logits[at], symbols[at], count, 0, "regular", 0, ranges[at, :, 0])
+        # The final arc stands in the place of the last blank.
+        assert_close(totals[at].float(), (-loss - logits[at, count - 1, -1, 0]).float())
+    assert totals[2] == -torch.inf
+    with pytest.raises(ValueError, match="counts from 0 to 4"):
+        k2.pruned_ranges_to_lattice(ranges, torch.tensor([5, 1, 1]), symbols, logits)
