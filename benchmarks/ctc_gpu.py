@@ -17,7 +17,7 @@ from torch.profiler import ProfilerActivity, profile
 REPEATS = 20
 
 
-def kernel_ms(step: Step) -> Counter[str]:
+def kernel_ms(step: Callable[[], object]) -> Counter[str]:
     with profile(activities=[ProfilerActivity.CUDA]) as profiler:
         for _ in range(REPEATS):
             step()
@@ -29,7 +29,7 @@ def kernel_ms(step: Step) -> Counter[str]:
     return times
 
 
-def gpu_ms(step: Step) -> float:
+def gpu_ms(step: Callable[[], object]) -> float:
     """NaN where the profiler may not watch the GPU."""
     return sum(kernel_ms(step).values()) or math.nan
 

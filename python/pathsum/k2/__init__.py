@@ -44,6 +44,7 @@ from ._paths import (
     shortest_path,
 )
 from ._rnnt_decoding import RnntDecodingConfig, RnntDecodingStream, RnntDecodingStreams
+from ._rnnt_lattice import pruned_ranges_to_lattice
 from ._rnnt_logprobs import (
     get_rnnt_logprobs,
     get_rnnt_logprobs_joint,
@@ -145,6 +146,7 @@ __all__ = [
     "one_best_decoding",
     "properties_to_str",
     "prune_on_arc_post",
+    "pruned_ranges_to_lattice",
     "ragged",
     "random_fsa",
     "random_fsa_vec",

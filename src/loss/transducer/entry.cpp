@@ -109,14 +109,24 @@ void check_boxes(const Call& call, const Grid& grid) {
 }
 
 void dispatch(const Call& call, const Problem& problem, std::int64_t held_bytes) {
-  if (problem.losses.device.is_cuda()) return forward_cuda(call, problem, held_bytes);
-  reference_is_active() ? forward_reference(problem) : forward_cpu(call, problem, held_bytes);
+  if (problem.losses.device.is_cuda()) {
+    forward_cuda(call, problem, held_bytes);
+  } else if (reference_is_active()) {
+    forward_reference(problem);
+  } else {
+    forward_cpu(call, problem, held_bytes);
+  }
 }
 
 void dispatch(const Call& call, const Backward& backward) {
   if (backward.gradient.size() == 0) return;
-  if (backward.gradient.device.is_cuda()) return backward_cuda(call, backward);
-  reference_is_active() ? backward_reference(backward) : backward_cpu(call, backward);
+  if (backward.gradient.device.is_cuda()) {
+    backward_cuda(call, backward);
+  } else if (reference_is_active()) {
+    backward_reference(backward);
+  } else {
+    backward_cpu(call, backward);
+  }
 }
 
 double clamp_of(const RnntOptions& options) {

@@ -61,7 +61,10 @@ struct WriteGradient : RowLaunch {
     for_rows([&](std::int64_t number, RowAt at) {
       const RowGradient<Real> gradient(work, number, work.scale(at.utterance));
       const auto out = joiner_row<Element>(work.gradient, at.utterance, at.frame, at.row);
-      if (!gradient.has_share()) return gpu::fill(out, gradient.filler());
+      if (!gradient.has_share()) {
+        gpu::fill(out, gradient.filler());
+        return;
+      }
       if (!work.joiner.from_logits) {
         for (std::int64_t column = gpu::lane_index(); column < out.size; column += gpu::kWarp) {
           out[column] = from_real<Element>(gradient.at(column, 0));
