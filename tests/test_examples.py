@@ -37,7 +37,7 @@ def test_it_learns_with_lf_mmi_too(tmp_path):
 
 
 def test_it_learns_as_a_transducer():
-    command = [sys.executable, ROOT / "examples/digits_transducer.py", "--steps", "200"]
+    command = [sys.executable, ROOT / "examples/digits_transducer.py", "--steps", "120"]
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     assert float(re.search(r"held-out images: ([\d.]+)%", run.stdout)[1]) < 15
 

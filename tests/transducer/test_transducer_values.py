@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import torch
 from backends import BFLOAT16
 from numpy.testing import assert_allclose, assert_array_equal
 from transducer_truth import (
@@ -225,14 +226,14 @@ def test_bad_arguments(change, error, text):
 
 @pytest.mark.slow
 def test_more_logits_than_an_int32_counts(real_device):
-    import torch
-
-    frames, rows, classes = 700, 3, 1 << 19
-    logits = torch.zeros((3, frames, rows, classes), dtype=torch.float16, device=real_device)
-    assert 2 * logits[0].numel() > 2**31
-    logits[2, ..., -1] = 8
-    losses, gradient = pathsum.rnnt_loss(logits, [[0, 1]] * 3, [2, 2, frames])
+    batch, frames, classes = 12, 128, 1 << 19
+    logits = np.zeros((batch, frames, 3, classes), np.float16)
+    assert logits[:-1].size > 2**31
+    logits[-1, ..., -1] = 8
+    lengths = [2] * (batch - 1) + [frames]
+    on_device = torch.from_numpy(logits).to(real_device)
+    losses, gradient = pathsum.rnnt_loss(on_device, [[0, 1]] * batch, lengths)
     normaliser = math.log(classes - 1 + math.exp(8))
     last = (frames + 2) * normaliser - 8 * frames - math.log(math.comb(frames + 1, 2))
-    assert_allclose(losses.cpu(), [4 * math.log(classes) - math.log(3)] * 2 + [last], rtol=1e-6)
-    assert_allclose(gradient[2, -1, -1, -1].item(), math.exp(8 - normaliser) - 1, rtol=1e-3)
+    assert_allclose(losses[-2:].cpu(), [4 * math.log(classes) - math.log(3), last], rtol=1e-6)
+    assert_allclose(gradient[-1, -1, -1, -1].item(), math.exp(8 - normaliser) - 1, rtol=1e-3)

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/call.h"
+#include "loss/transducer/gradient.h"
 #include "loss/transducer/problem.h"
 
 namespace pathsum::detail::transducer {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "core/cuda/rows.cuh"
+#include "loss/transducer/gradient.h"
 #include "loss/transducer/problem.h"
 
 namespace pathsum::detail::transducer {
