@@ -55,11 +55,17 @@ def full() -> None:
 
 
 def pruned() -> None:
-    """Errors are of the simple loss's gradients, since rounding may move a range."""
+    """Errors are of the gradients of `am` and `lm`, against k2's in float64.
+
+    With a joiner only the losses are compared, since rounding chooses among ranges that tie.
+    """
     print_header("The pruned pipeline", "joiner", *headings("k2"), "our error", "theirs")
-    right = pruned_step("k2", False, torch.float64)()
     for with_joiner in False, True:
         steps = [pruned_step(name, with_joiner) for name in K2_LIBRARIES]
+        right = pruned_step("k2", with_joiner, torch.float64)()
+        if with_joiner:
+            for step in steps:
+                torch.testing.assert_close(step()[0].double(), right[0], rtol=5e-3, atol=0)
         errors = [
             "" if with_joiner else f"{gradient_error(step(), right, 2):.0e}" for step in steps
         ]

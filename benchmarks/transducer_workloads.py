@@ -69,7 +69,9 @@ class Workload:
             pruned = k2.rnnt_loss_pruned(
                 logits, self.targets, ranges, 0, self.boundary, reduction="none"
             )
-            return *_losses_and_gradients(torch.stack([simple, pruned]), am, lm, *ready), ranges
+            losses, *gradients = _losses_and_gradients(simple + pruned, am, lm, *ready)
+            # Rounding chooses among ranges that tie, which matters to logits that ignore them.
+            return simple.detach() if ready else losses, *gradients
 
         return step
 
