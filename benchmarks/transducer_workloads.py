@@ -9,7 +9,7 @@ from torch import Tensor
 
 Step = Callable[[], tuple[Tensor, ...]]
 
-FULL_SHAPES = {"bpe": (4, 150, 40, 500), "chars": (8, 300, 100, 32), "large": (2, 150, 30, 4000)}
+FULL_SHAPES = {"bpe": (4, 150, 40, 500), "chars": (8, 300, 100, 32)}
 """Batch, frames, labels and classes."""
 PRUNED_SHAPE = 16, 375, 80, 500
 PRUNE_RANGE = 5
