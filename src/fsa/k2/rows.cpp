@@ -1,6 +1,7 @@
 #include "fsa/k2/rows.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <compare>
 #include <numeric>
@@ -100,7 +101,8 @@ Column reduced(Rows rows, Reduction reduction, T initial, Item item, const Task&
     Index place = kNoIndex;
     for (Index at = row.begin; at < row.end; ++at) {
       const T value = item(at);
-      place = value >= best ? at : place;
+      // A mask, since the compiler would branch, and guess wrong.
+      place += (at - place) & -static_cast<Index>(value >= best);
       best = std::max(best, value);
     }
     return place;
@@ -116,6 +118,20 @@ std::int64_t rank_of(T value) {
     const auto bits = std::bit_cast<std::int64_t>(value + 0.0);
     return bits < 0 ? bits ^ std::numeric_limits<std::int64_t>::max() : bits;
   }
+}
+
+/// A list, with its length and its first three items, which settle nearly every comparison.
+struct Keyed {
+  std::array<std::int64_t, 2> key;
+  Index list;
+};
+
+std::array<std::int64_t, 2> key_of(Indexes list) {
+  const auto item = [&](std::size_t at) { return at < list.size() ? list[at] : 0; };
+  const auto joined = [](std::int64_t high, std::int64_t low) {
+    return high * (std::int64_t{1} << 32) + (low - std::numeric_limits<Index>::min());
+  };
+  return {joined(std::ssize(list), item(0)), joined(item(1), item(2))};
 }
 
 }  // namespace
@@ -140,7 +156,14 @@ Columns gather(const Vector& values, Indexes indexes, double filler, const Task&
     const T absent = saturated<T>(filler);
     const std::int64_t size = values.size();
     for (std::int64_t at = 0; at < std::ssize(indexes); ++at) {
-      results[at] = is_present(indexes[at], size, task) ? typed[indexes[at]] : absent;
+      const Index index = indexes[at];
+      if (static_cast<std::uint64_t>(std::int64_t{index}) < static_cast<std::uint64_t>(size))
+          [[likely]] {
+        results[at] = typed[index];
+      } else {
+        if (index != kNoIndex) fail_to_index(index, size, task);
+        results[at] = absent;
+      }
     }
     return {results};
   });
@@ -298,27 +321,28 @@ Column pad_rows(Rows rows, const Vector& values, Padding padding, const Task& ta
 }
 
 Columns unique_lists(Rows groups, Lists lists, const Task& task) {
-  const auto compare = [&](Index first, Index second) {
-    const Indexes a = lists.of(first, task);
-    const Indexes b = lists.of(second, task);
-    if (a.size() != b.size()) return a.size() <=> b.size();
+  const auto compare = [&](const Keyed& first, const Keyed& second) {
+    if (const auto sign = first.key <=> second.key; std::is_neq(sign)) return sign;
+    const Indexes a = lists.of(first.list, task);
+    const Indexes b = lists.of(second.list, task);
     return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end());
   };
   auto splits = task.buffer<Index>(kRows, 1);
   auto firsts = task.buffer<Index>(kRows);
   auto counts = task.buffer<Index>(kRows);
-  auto order = task.buffer<Index>(kRows);
+  auto order = task.buffer<Keyed>(kRows);
   for (std::int64_t group = 0; group < groups.size(); ++group) {
     const auto [begin, end] = groups.of(group, task);
     order.resize_uninitialised(end - begin);
-    std::iota(order.begin(), order.end(), begin);
-    std::ranges::sort(order, [&](Index a, Index b) {
+    for (Index list = begin; list < end; ++list)
+      order[list - begin] = {key_of(lists.of(list, task)), list};
+    std::ranges::sort(order, [&](const Keyed& a, const Keyed& b) {
       const auto sign = compare(a, b);
-      return std::is_eq(sign) ? a < b : std::is_lt(sign);
+      return std::is_eq(sign) ? a.list < b.list : std::is_lt(sign);
     });
     for (std::int64_t at = 0; at < order.size(); ++at) {
-      if (at == 0 || std::is_neq(compare(order[at], firsts.back()))) {
-        firsts.push_back(order[at]);
+      if (at == 0 || std::is_neq(compare(order[at], order[at - 1]))) {
+        firsts.push_back(order[at].list);
         counts.push_back(0);
       }
       ++counts.back();
