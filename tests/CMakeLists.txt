@@ -25,3 +25,15 @@ pathsum_enable_warnings(decode_example_emulated)
 target_compile_definitions(decode_example_emulated PRIVATE HAS_CUDA)
 target_include_directories(decode_example_emulated PRIVATE emulator/include)
 target_link_libraries(decode_example_emulated PRIVATE pathsum_emulated)
+
+# That this links shows that a build without CUDA lacks nothing, and costs no second compilation.
+if(PATHSUM_HAS_CUDA)
+  get_target_property(objects pathsum SOURCES)
+  list(FILTER objects INCLUDE REGEX TARGET_OBJECTS)
+  add_executable(ctc_example_without_cuda ${PROJECT_SOURCE_DIR}/examples/cpp/ctc_example.cpp
+    ${PATHSUM_NO_CUDA_SOURCES} ${objects} "$<FILTER:$<TARGET_OBJECTS:pathsum>,EXCLUDE,\\.cu\\.o$>")
+  pathsum_enable_warnings(ctc_example_without_cuda)
+  target_include_directories(ctc_example_without_cuda PRIVATE
+    ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(ctc_example_without_cuda PRIVATE Threads::Threads ZLIB::ZLIB Iconv::Iconv)
+endif()
