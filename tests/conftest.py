@@ -13,6 +13,11 @@ from backends import (
 import pathsum
 
 
+def pytest_make_parametrize_id(val):
+    """Every process must give a test the same name, and an archive's bytes hold the time."""
+    return "bytes" if isinstance(val, bytes) else None
+
+
 def backend_fixture(names):
     @pytest.fixture(params=names)
     def fixture(request):
