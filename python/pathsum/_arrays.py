@@ -13,7 +13,7 @@ from ._errors import warn
 
 _HOST_DEVICES = (1, 3)  # DLPack's numbers for ordinary and pinned memory
 _CUDA_DEVICES = (2, 13)  # and for device and managed memory
-DEFAULT_STREAM = 1
+_DEFAULT_STREAM = 1
 
 
 @functools.cache
@@ -87,6 +87,14 @@ def to_host(array: Any) -> Any:
     return np.from_dlpack(array, device="cpu")
 
 
+def lend_from_gpu(array: Any, stream: int) -> Any:
+    """An array that is not PyTorch's, ready for work on `stream`, where 0 is the default one."""
+    if _is_from("tensorflow", array):  # which takes no stream
+        sys.modules["tensorflow"].test.experimental.sync_devices()
+        return array.__dlpack__()
+    return array.__dlpack__(stream=stream or _DEFAULT_STREAM)
+
+
 def as_array(name: str, values: Any) -> Any:
     """An array that speaks DLPack, wherever it is. Only awkward or sharded arrays are copied."""
     is_on_many_devices = len(getattr(getattr(values, "sharding", None), "device_set", ())) > 1
@@ -156,10 +164,7 @@ class Place:
             return array
         if not _is_on_gpu(array):
             return to_host(array)
-        if _is_from("tensorflow", array):  # which takes no stream
-            sys.modules["tensorflow"].test.experimental.sync_devices()
-            return array.__dlpack__()
-        return array.__dlpack__(stream=self.resources(None, None).stream or DEFAULT_STREAM)
+        return lend_from_gpu(array, self.resources(None, None).stream)
 
     def empty(self, shape: tuple[int, ...], *, for_losses: bool) -> Any:
         """An array of the scores' type or, `for_losses`, of the type that losses have."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _core
 from ._arguments import Resources, host_resources
-from ._arrays import DEFAULT_STREAM, Place, gpu_of, is_tensor, to_host, warn_once_of_host_fallback
+from ._arrays import Place, gpu_of, is_tensor, lend_from_gpu, to_host, warn_once_of_host_fallback
 
 
 def _torch_uses_cuda() -> bool:
@@ -55,7 +55,7 @@ def lent_to(gpu: int | None, array: Any) -> Any:
     array = usable_on(gpu, array)
     if is_tensor(array) or isinstance(array, np.ndarray):
         return Place(array).lend(array)
-    return array.__dlpack__(stream=resources_on(gpu).stream or DEFAULT_STREAM)
+    return lend_from_gpu(array, resources_on(gpu).stream)
 
 
 def as_numpy(array: Any) -> Any:

@@ -27,6 +27,11 @@ class Kernel(NamedTuple):
     resources: Resources
 
 
+def scores_among(inputs: Sequence[Array]) -> Array:
+    """A kernel works where its scores are, and they have the most axes."""
+    return max((each for each in inputs if each is not None), key=lambda each: len(each.shape))
+
+
 class Front(Protocol):
     """These behave as NumPy's do, where it has them."""
 

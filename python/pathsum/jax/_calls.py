@@ -14,7 +14,7 @@ import numpy as np
 from .. import _core
 from .._arrays import Place, gpu_of
 from .._errors import warn
-from .._graph_fronts.kernel import Array, Kernel, Spec
+from .._graph_fronts.kernel import Array, Kernel, Spec, scores_among
 
 try:
     from jax.experimental.buffer_callback import buffer_callback
@@ -91,7 +91,7 @@ def _run_shard(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Any]) ->
 
 def _call_now(kernel: Kernel, specs: Sequence[Spec], inputs: Sequence[Array]) -> Sequence[Array]:
     """This spares a compilation, and errors and warnings are as in the other fronts."""
-    place = Place(max((each for each in inputs if each is not None), key=lambda each: each.ndim))
+    place = Place(scores_among(inputs))
     outputs = [_core.empty(*spec, gpu_of(place.scores)) for spec in specs]
     for text in kernel.run(list(map(place.lend, inputs)), outputs, kernel.resources) or ():
         warn(text)

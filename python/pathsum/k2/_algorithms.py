@@ -112,11 +112,16 @@ def remove_epsilon_self_loops(fsa: Fsa) -> Fsa:
     return edited("k2.remove_epsilon_self_loops", _core.k2_remove_epsilon_loops, fsa)[0]
 
 
+def _mark_final_outputs(fsa: Fsa) -> None:
+    """Once the final arcs have moved, -1 goes on them alone among plain aux labels."""
+    if isinstance(aux_labels := fsa._tensor_attr.get("aux_labels"), Tensor):
+        aux_labels.clamp_min_(0).masked_fill_(fsa.labels == -1, -1)
+
+
 def closure(fsa: Fsa) -> Fsa:
     """Final arcs become epsilons back to the start, which becomes final."""
     result = edited("k2.closure", _core.k2_loop_back, fsa)[0]
-    if isinstance(aux_labels := result._tensor_attr.get("aux_labels"), Tensor):
-        aux_labels.clamp_min_(0).masked_fill_(result.labels == -1, -1)
+    _mark_final_outputs(result)
     return result
 
 
@@ -234,8 +239,7 @@ def expand_ragged_attributes(
         arcs._device, _core.k2_spell_out, name, arcs._lend(), lists
     )
     result = mapped(fsas, made, arc_map, skipped=names)
-    if isinstance(aux_labels := result._tensor_attr.get("aux_labels"), Tensor):
-        aux_labels.clamp_min_(0).masked_fill_(result.labels == -1, -1)
+    _mark_final_outputs(result)
     result._tensor_attr.update(zip(names, columns, strict=True))
     return (result, arc_map) if ret_arc_map else result
 

@@ -202,6 +202,9 @@ class RaggedArc:
 
     # What the rest of the package uses.
 
+    def _member_count(self) -> int:
+        return self.dim0() if self._is_batch else 1
+
     def _both_offsets(self) -> tuple[Tensor, Tensor]:
         if self._offsets is None:
             assert self._graph is not None

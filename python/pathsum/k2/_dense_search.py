@@ -40,10 +40,6 @@ class Pruning(NamedTuple):
         return Pruning(search_beam, output_beam, least, most)
 
 
-def member_count(arcs: RaggedArc) -> int:
-    return arcs.dim0() if arcs._is_batch else 1
-
-
 def paired_up(
     operation: str, arcs: RaggedArc, dense: DenseFsaVec, a_to_b_map: Tensor | None = None
 ) -> Pairing:
@@ -54,7 +50,7 @@ def paired_up(
         raise ValueError(
             f"{operation}: the graphs are on {arcs._device}, but the scores are on {dense.device}"
         )
-    graphs, segments = member_count(arcs), dense.dim0()
+    graphs, segments = arcs._member_count(), dense.dim0()
     if a_to_b_map is None:
         if graphs not in (1, segments):
             raise ValueError(

@@ -72,7 +72,7 @@ def intersect_device(
     name = "k2.intersect_device"
     a, b = _operands(name, a_fsas, b_fsas)
     partners = as_indexes(f"{name}: b_to_a_map", b_to_a_map, CPU)
-    a_size, b_size = (each.dim0() if each._is_batch else 1 for each in (a, b))
+    a_size, b_size = a._member_count(), b._member_count()
     if len(partners) != b_size:
         raise ValueError(f"{name}: b_to_a_map has {len(partners)} entries for {b_size} automata")
     if partners.tolist() == ([0] * b_size if a_size == 1 else [*range(a_size)]):

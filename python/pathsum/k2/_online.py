@@ -19,7 +19,7 @@ from ._algorithms import known_connected
 from ._arcs import DESTINATION, LABEL, SCORE, SOURCE, RaggedArc
 from ._calls import CPU, ON_HOST, resources_on
 from ._dense_fsa_vec import DenseFsaVec
-from ._dense_search import Pruning, Search, member_count, paired_up
+from ._dense_search import Pruning, Search, paired_up
 from ._fsa import Fsa
 from ._results import checked, gathered
 
@@ -98,7 +98,7 @@ class OnlineDenseIntersecter:
         max_active_states: int,
         allow_partial: bool = True,
     ) -> None:
-        if (count := member_count(checked(_NAME, decoding_graph))) != 1:
+        if (count := checked(_NAME, decoding_graph)._member_count()) != 1:
             raise ValueError(f"{_NAME}: there are {count} graphs, but the streams must share one")
         self.decoding_graph = decoding_graph
         self.device = decoding_graph.device

@@ -11,7 +11,7 @@ from torch import Tensor
 from .. import _core
 from .._arguments import integer, real
 from ..torch._calls import checked_tensor
-from . import _differentiable
+from . import _differentiable, _rows
 from ._arcs import LABEL, RaggedArc, made_on_host
 from ._attributes import PerArc
 from ._calls import CPU, ON_HOST, lend_on_host, tensors_on
@@ -67,7 +67,7 @@ class RnntDecodingStream:
 
     def __init__(self, fsa: Fsa) -> None:
         self._arcs = arcs = checked("k2.RnntDecodingStream", fsa)
-        if arcs._is_batch and arcs.dim0() != 1:
+        if arcs._member_count() != 1:
             raise ValueError(f"k2.RnntDecodingStream: expected one graph, but got {arcs.dim0()}")
         self.fsa = fsa
         self.device = fsa.device
@@ -119,7 +119,7 @@ class _Searches:
 
 def _owners(arcs: RaggedArc) -> Tensor:
     """The stream of each arc."""
-    return torch.repeat_interleave(arcs._first_arcs().diff(), output_size=arcs._count).int()
+    return _rows.row_ids(arcs._first_arcs(), arcs._count)
 
 
 def _attributes(origins: list[tuple[Fsa, Tensor]]) -> dict[str, PerArc]:

@@ -10,7 +10,7 @@ from .. import _core
 from .._arguments import Resources
 from .._arrays import warn_once_of_host_fallback
 from .._errors import LimitError, warn
-from .._graph_fronts.kernel import Array, Kernel, Spec
+from .._graph_fronts.kernel import Array, Kernel, Spec, scores_among
 
 
 def why_python_cannot_run() -> str | None:
@@ -81,9 +81,8 @@ def _gpu_of(tensor: Array) -> int | None:
 
 
 def _run(kernel: Kernel, inputs: Sequence[Array]) -> tuple[list[Array], list[str]]:
-    """The outputs and any warnings. It works where the scores are, which have the most axes."""
-    scores = max((each for each in inputs if each is not None), key=lambda each: len(each.shape))
-    gpu = _gpu_of(scores)
+    """The outputs and any warnings."""
+    gpu = _gpu_of(scores_among(inputs))
     if gpu is not None and not _core.HAS_CUDA:
         warn_once_of_host_fallback(True)
     if not _core.HAS_CUDA:

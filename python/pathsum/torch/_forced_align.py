@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._align import align_ids
+from ._calls import checked_tensor
 
 
 @dataclass
@@ -28,11 +29,6 @@ class TokenSpan:
 
 class _AlignmentError(ValueError, RuntimeError):
     """torchaudio raises one or the other, and programs catch them."""
-
-
-def _check_tensor(operation: str, name: str, value: Any) -> None:
-    if not isinstance(value, Tensor):
-        raise TypeError(f"{operation}: {name} is a {type(value).__name__}, but must be a tensor")
 
 
 def forced_align(
@@ -57,7 +53,7 @@ def forced_align(
         `[batch, time]`, on the scores' device. Frames past a length hold the blank and 0.
         The scores carry their gradient.
     """
-    _check_tensor("forced_align", "log_probs", log_probs)
+    checked_tensor("forced_align", "log_probs", log_probs)
     scores = log_probs.detach()
     transcripts = (targets, target_lengths, input_lengths)
     try:
@@ -94,8 +90,8 @@ def merge_tokens(tokens: Tensor, scores: Tensor, blank: int = 0) -> Any:
         scores: Of the same shape.
         blank: The blank's column, from 0.
     """
-    _check_tensor("merge_tokens", "tokens", tokens)
-    _check_tensor("merge_tokens", "scores", scores)
+    checked_tensor("merge_tokens", "tokens", tokens)
+    checked_tensor("merge_tokens", "scores", scores)
     if tokens.shape != scores.shape or tokens.dim() not in (1, 2):
         raise ValueError(
             f"merge_tokens: tokens has shape {list(tokens.shape)} and scores {list(scores.shape)}, "

@@ -13,7 +13,13 @@ from torch import Tensor
 
 from .._errors import warn
 from .._tensors import lend, resources_for
-from ._calls import Function, loss_dtype, may_need_gradient, refuse_recording
+from ._calls import (
+    Function,
+    loss_dtype,
+    may_need_gradient,
+    refuse_recording,
+    second_derivative_refused,
+)
 
 
 class Sum(NamedTuple):
@@ -103,10 +109,7 @@ class _Derivative(Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Any) -> Any:
-        raise NotImplementedError(
-            f"{ctx.operation} has no second derivative; detach its gradient before differentiating "
-            "again"
-        )
+        return second_derivative_refused(ctx.operation)(ctx)
 
 
 class _Scaled(_Derivative):
