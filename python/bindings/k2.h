@@ -3,7 +3,7 @@
 
 #include "bindings/arrays.h"
 #include "bindings/core.h"
-#include "fsa/k2/rows.h"
+#include "fsa/k2/writer.h"
 
 namespace pathsum::python {
 
@@ -36,6 +36,13 @@ nb::list columns_from(const char* name, const Resources& resources, Work work) {
   k2::Columns columns;
   run_as_task(name, resources, [&](const detail::Task& task) { columns = work(task); });
   return capsules_of(columns);
+}
+
+template <class Work>
+nb::tuple made_by(const char* name, const Resources& resources, Work work) {
+  k2::Made made;
+  run_as_task(name, resources, [&](const detail::Task& task) { made = work(task); });
+  return nb::make_tuple(std::move(made.fsa), capsules_of(made.columns));
 }
 
 void bind_k2_rows(nb::module_& module);

@@ -58,13 +58,6 @@ nb::object in_place(const Fsa& a, std::span<const T> items) {
   }
 }
 
-template <class Work>
-nb::tuple made_by(const char* name, const Resources& resources, Work work) {
-  k2::Made made;
-  run_as_task(name, resources, [&](const Task& task) { made = work(task); });
-  return nb::make_tuple(std::move(made.fsa), capsules_of(made.columns));
-}
-
 /// What the core takes for each kind of argument.
 template <class T>
 const T& unwrapped(const T& value) {

@@ -31,11 +31,9 @@ void advance(const char* name, const Streams& streams, const std::vector<Fsa>& g
 nb::tuple lattices(const char* name, const Streams& streams,
                    const std::vector<std::int64_t>& frame_counts, bool allows_partial,
                    const Resources& resources) {
-  k2::Made made;
-  run_as_task(name, resources, [&](const Task& task) {
-    made = k2::lattices_of(streams, frame_counts, allows_partial, task);
+  return made_by(name, resources, [&](const Task& task) {
+    return k2::lattices_of(streams, frame_counts, allows_partial, task);
   });
-  return nb::make_tuple(std::move(made.fsa), capsules_of(made.columns));
 }
 
 }  // namespace

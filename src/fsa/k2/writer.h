@@ -42,7 +42,6 @@ class Writer {
   Buffer<Index>& column(int index) { return columns_[index]; }
   /// The one being written, as its automaton numbers it.
   State state() const { return state_; }
-  std::int64_t arc_count() const { return arcs_.size(); }
 
   /// An arc from `state()`.
   PATHSUM_INLINE void add(State destination, Label label, float score) {

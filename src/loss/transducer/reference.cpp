@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "fsa/semiring.h"
 #include "loss/transducer/backends.h"
 
 namespace pathsum::detail::transducer {
@@ -10,10 +11,7 @@ namespace {
 
 constexpr double kLogZero = -kInfinity<double>;
 
-double log_add(double a, double b) {
-  if (a < b) std::swap(a, b);
-  return b == kLogZero ? a : a + std::log1p(std::exp(b - a));
-}
+double log_add(double a, double b) { return plus(Semiring::log, a, b); }
 
 template <class Element>
 Softmax<RealFor<Element>> softmax_of(const Row<const Element>& logits) {
