@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from .. import PathsumWarning
 from . import _kaldi
+from ._segment import WHOLE, Segment
 
 SUFFIXES = (
     ".wav",
@@ -71,17 +72,26 @@ def sound_in(file: IO[bytes], name: str | Path) -> Iterator[Any]:
 
 
 def audio_blocks(
-    file: IO[bytes], name: str | Path, rate: int, progress: Callable[[float], None]
+    file: IO[bytes],
+    name: str | Path,
+    rate: int,
+    progress: Callable[[float], None],
+    segment: Segment = WHOLE,
 ) -> Generator[NDArray[np.float32], None, None]:
     """The mean of the channels, a few seconds at a time. `progress` gets the share that is read."""
     with sound_in(file, name) as sound:
         resampler = None
         if sound.samplerate != rate:
             resampler = import_extra("soxr").ResampleStream(sound.samplerate, rate, 1)
+        wanted = segment.steps(sound.frames, sound.samplerate)
+        channels = segment.columns(sound.channels)
+        if wanted.start:
+            sound.seek(wanted.start)
         done, is_last = 0, False
         while not is_last:
-            progress(min(done / max(sound.frames, 1), 1))
-            block = sound.read(_BLOCK_FRAMES, "float32", always_2d=True).mean(axis=1)
+            progress(min(done / max(len(wanted), 1), 1))
+            count = min(_BLOCK_FRAMES, len(wanted) - done)
+            block = sound.read(count, "float32", always_2d=True)[:, channels].mean(axis=1)
             if not np.isfinite(block).all():
                 raise ValueError("the audio has samples that are NaN or infinite")
             done, is_last = done + len(block), not len(block)
