@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import Aligner, Lexicon, Tokens
+from .._prior_defaults import PRIOR_SCALE
 from ._aligned import Aligned, clock_time
 from ._alignment_outputs import Outputs, add_output_flags
 from ._console import Console, UsageError, counted
@@ -30,8 +31,6 @@ from ._utterances import (
     with_pointed_files,
 )
 
-_DEFAULT_PRIOR_SCALE = 0.3
-"""`LabelPriorCTCLoss`'s."""
 _DEFAULT_MIN_CONFIDENCE = 0.3
 """docs/benchmarks.md has the confidences of right and wrong lines that this lies between."""
 _FLAGS_OF_FILES = "tokens", "model", "lexicon", "priors", "text_file", "transcripts", "manifest"
@@ -66,7 +65,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "--prior-scale",
         type=positive_number,
         metavar="X",
-        help=f"how much of the log priors to subtract (default: {_DEFAULT_PRIOR_SCALE})",
+        help=f"how much of the log priors to subtract (default: {PRIOR_SCALE})",
     )
     group.add_argument(
         "--min-confidence",
@@ -151,7 +150,7 @@ def _aligner(flags: Namespace, tokens: Tokens) -> Aligner:
 def _log_priors(flags: Namespace, tokens: Tokens, console: Console) -> NDArray[np.float64] | None:
     if flags.priors is None:
         return None
-    scale: float = flags.prior_scale or _DEFAULT_PRIOR_SCALE
+    scale: float = flags.prior_scale or PRIOR_SCALE
     return scale * read_log_priors(flags.priors, len(tokens), console)
 
 

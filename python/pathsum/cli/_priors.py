@@ -3,13 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .._prior_defaults import MIN_LOG_PRIOR
 from ._console import Console
 from ._score_files import Form, form_of, read_npy
 from ._score_table import read_vector
 from ._text import head_of, numbered_lines, opened
-
-_LEAST_LOG_PRIOR = -12.0
-"""For a class that was never seen, whose boost would be infinite. It is `LabelPriorCTCLoss`'s."""
 
 
 def read_log_priors(path: str, classes: int, console: Console) -> NDArray[np.float64]:
@@ -48,4 +46,4 @@ def _logarithms(values: NDArray[np.float64]) -> NDArray[np.float64]:
         shares = values / values.max()
         with np.errstate(divide="ignore"):
             values = np.log(shares / shares.sum())
-    return np.where(values == -np.inf, _LEAST_LOG_PRIOR, values)
+    return np.where(values == -np.inf, MIN_LOG_PRIOR, values)

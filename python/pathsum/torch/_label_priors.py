@@ -10,6 +10,7 @@ from torch import Tensor
 from .. import _arguments, _core
 from .._align import align_ids
 from .._errors import warn
+from .._prior_defaults import MIN_LOG_PRIOR, PRIOR_SCALE
 from .._tensors import lend, resources_for
 from ._calls import Function, as_lengths, is_traced, is_transformed, needs_function, where_usable
 from ._ctc import CTCLoss
@@ -45,12 +46,12 @@ class LabelPriorCTCLoss(CTCLoss):
     def __init__(
         self,
         num_classes: int,
-        prior_scale: float = 0.3,
+        prior_scale: float = PRIOR_SCALE,
         blank: int = 0,
         reduction: str = "mean",
         zero_infinity: bool = False,
         *,
-        min_log_prior: float = -12.0,
+        min_log_prior: float = MIN_LOG_PRIOR,
         batch_first: bool = False,
         from_logits: bool = False,
         check: bool | None = None,
