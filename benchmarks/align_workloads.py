@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from markdown_tables import print_left_out
 from numpy.typing import NDArray
 
 Matrix = NDArray[np.float32]
@@ -19,7 +20,7 @@ def torchaudio_align() -> Any:
     try:
         return importlib.import_module("torchaudio.functional").forced_align
     except (AttributeError, ImportError, OSError, RuntimeError) as error:
-        print(f"\ntorchaudio is left out: {error}")
+        print_left_out("torchaudio", f"importing it failed: {error}")
         return None
 
 

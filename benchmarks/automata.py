@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from markdown_tables import print_header, print_row
+from markdown_tables import print_header, print_left_out, print_row
 from measuring import Measurement, Step, data_file, measure, megabytes
 from numpy.typing import NDArray
 from spelled_grammar import Sentence, SpelledGrammar, with_fewer_words
@@ -160,7 +160,7 @@ def main() -> None:
     repeats = parser.parse_args().repeats
     libraries = [OURS, OPENFST]
     if importlib.util.find_spec("pywrapfst") is None:
-        print("OpenFst is missing, so pathsum is measured alone; pip install pynini to compare.")
+        print_left_out("OpenFst", "pynini is not installed")
         libraries.remove(OPENFST)
 
     model = pathsum.NgramLm.read(data_file("lm/books3.arpa.gz")).to_fsa()

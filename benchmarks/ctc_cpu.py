@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from ctc_workloads import KINDS, SHAPES, Step, Workload, median_ms, side_by_side_ms
-from markdown_tables import print_geometric_mean, print_header, print_row
+from markdown_tables import print_geometric_mean, print_header, print_left_out, print_row
 
 import pathsum
 
@@ -175,7 +175,7 @@ def main() -> None:
     )
     for name in chosen:
         if name in ("two-threads", "scaling") and len(two) < 2:
-            print(f"\n{name} needs two cores.")
+            print_left_out(name, "it needs two cores")
             continue
         for table in tables[name]:
             in_own_process(*table)

@@ -66,7 +66,7 @@ def compare(kind: str) -> None:
             "ratio",
             "pathsum from logits",
             "cuDNN",
-            "ratio",
+            "ratio to cuDNN",
             "pathsum's error",
         ),
     )

@@ -1,9 +1,11 @@
 """The CTC benchmarks' inputs, the steps that are timed, and how their results are checked."""
 
+import importlib
 import statistics
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,6 +24,12 @@ KINDS = ("plain", "mixed lengths", "blank-heavy")
 
 Step = Callable[[], tuple[Tensor, Tensor]]
 """Runs forward and backward, and returns the loss, summed or not, and its gradient."""
+
+
+def library(name: str) -> Any:
+    """The module of ours or of a peer, with PyTorch on one thread."""
+    torch.set_num_threads(1)
+    return importlib.import_module(name)
 
 
 @dataclass

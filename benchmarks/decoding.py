@@ -6,16 +6,14 @@ scores and the peers' graphs in build/decoding. Tuned settings are in decoding_s
 
 import argparse
 import os
-from pathlib import Path
 
 import decoding_accuracy
 import decoding_hotwords
 import decoding_nbest
-import decoding_plot
 import decoding_startup
 import decoding_streams
 from decoding_contenders import CONTENDERS, available
-from decoding_workloads import CACHE, SNR_DB, speech
+from decoding_workloads import SNR_DB, speech
 
 PARTS = ["accuracy", "startup", "nbest", "streams", "hotwords"]
 
@@ -26,7 +24,6 @@ def main() -> None:
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
     parser.add_argument("--decoders", nargs="+", choices=names, default=names, metavar="NAME")
     parser.add_argument("--tune", action="store_true", help="choose their settings again first")
-    parser.add_argument("--plot", type=Path, default=CACHE / "decoding.svg", metavar="SVG")
     arguments = parser.parse_args()
 
     for condition in SNR_DB:
@@ -39,12 +36,9 @@ def main() -> None:
                 decoding_accuracy.settings_of(kind, condition, again=True)
 
     if "accuracy" in arguments.parts:
-        comparisons = decoding_accuracy.compare(kinds)
-        for results in comparisons:
+        for results in decoding_accuracy.compare(kinds):
             decoding_accuracy.print_every_setting(results)
             decoding_accuracy.print_summary(results)
-        decoding_plot.draw(comparisons, arguments.plot)
-        print(f"\nThe plot is in {arguments.plot}.")
     if "startup" in arguments.parts:
         decoding_startup.report(kinds)
     if "nbest" in arguments.parts:

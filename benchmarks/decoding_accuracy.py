@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from decoding_contenders import Contender, Options, Pathsum
-from decoding_tuning import Trial, read_settings, run_trial, store_settings, tune
+from decoding_tuning import Trial, frontier, read_settings, run_trial, store_settings, tune
 from decoding_workloads import SNR_DB, Speech, greedy_text, speech
 from markdown_tables import print_header, print_row
 from measuring import in_fresh_process
@@ -85,13 +85,15 @@ def compare(kinds: list[type[Contender]]) -> list[Comparison]:
 
 def print_every_setting(results: Comparison) -> None:
     print_header(
-        f"Every setting, {results.condition}", "decoder", "options", "WER, %", "x real time"
+        f"Every setting, {results.condition}",
+        *("decoder", "options", "WER, %", "x real time", "among its best"),
     )
     for kind, trials in results.curves.items():
+        best = frontier(trials)
         for trial in trials:
             options = ", ".join(f"{name}={value}" for name, value in trial.options.items())
             figures = f"{results.error_rate(trial):.2f}", f"{results.speed(trial):,.0f}"
-            print_row([kind.name, options, *figures])
+            print_row([kind.name, options, *figures, "yes" if trial in best else ""])
 
 
 def lead_over(kind: type[Contender], results: Comparison, most_errors: float) -> str:

@@ -20,6 +20,7 @@ import numpy as np
 from decoding_graph import KALDI_ROUTE, TOKENS
 from decoding_static_graphs import K2_GRAMMAR_ROUTE, k2_graph, kaldi_graph, vocabulary, word_names
 from decoding_workloads import Matrix, arpa_file
+from markdown_tables import print_left_out
 
 import pathsum
 
@@ -339,5 +340,5 @@ CONTENDERS: list[type[Contender]] = [
 def available(contenders: Sequence[type[Contender]]) -> list[type[Contender]]:
     for contender in contenders:
         if missing := contender.missing():
-            print(f"{contender.name} is left out, for want of {', '.join(missing)}.")
+            print_left_out(contender.name, f"it needs {', '.join(missing)}")
     return [contender for contender in contenders if not contender.missing()]

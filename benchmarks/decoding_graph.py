@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from markdown_tables import print_header, print_row
+from markdown_tables import print_header, print_left_out, print_row
 from measuring import Step, data_file, in_fresh_process, measure, megabytes
 
 import pathsum
@@ -175,7 +175,7 @@ def main() -> None:
             routes.append(Route(title, ran.cpu_seconds, ran.peak_bytes, ran.summary))
         programs = {command.split()[0] for command in KALDI_ROUTE}
         if missing := sorted(program for program in programs if shutil.which(program) is None):
-            print(f"Kaldi is left out, since PATH has no {', '.join(missing)}.")
+            print_left_out("Kaldi", f"PATH has no {', '.join(missing)}")
         else:
             routes.append(kaldi_route(folder))
 

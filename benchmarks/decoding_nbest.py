@@ -8,7 +8,7 @@ from typing import Any
 
 from decoding_contenders import K2, Contender, Options, Pathsum, PathsumOnGraph
 from decoding_workloads import flat_utterance
-from markdown_tables import print_header, print_row
+from markdown_tables import print_header, print_left_out, print_row
 from measuring import Measurement, Step, measure, megabytes
 
 N = 100
@@ -66,13 +66,13 @@ def icefall_step() -> Step:
 def report(kinds: list[type[Contender]]) -> None:
     rows = [row for kind in (Pathsum, PathsumOnGraph) if kind in kinds for row in our_rows(kind)]
     if K2 not in kinds or importlib.util.find_spec("icefall") is None:
-        print("\nicefall is left out, for want of it or of k2.")
+        print_left_out("icefall", "it or k2 is not importable")
     else:
         try:
             ran = measure(icefall_step, summarise=str, repeats=1)
             rows.append(("icefall", 1, ran, ran.summary))
         except (BrokenProcessPool, MemoryError, RuntimeError) as error:
-            print(f"\nicefall failed within {megabytes(ICEFALL_CAP)} MB: {error}")
+            print_left_out("icefall", f"it failed within {megabytes(ICEFALL_CAP)} MB: {error}")
     print_header(
         f"The {N} best for flat scores",
         *("decoder", "utterances", "CPU time for each, s", "against the first"),

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from markdown_tables import print_header, print_row
+from markdown_tables import print_header, print_left_out, print_row
 from measuring import Measurement, Step, in_fresh_process, measure, megabytes
 
 from pathsum import EPSILON, Fsa
@@ -91,7 +91,7 @@ def main() -> None:
                     [f"{format}, OpenFst", size, *cells(measure(openfst_reading, path), path)]
                 )
         if not HAS_OPENFST:
-            print("\nOpenFst was left out: pynini is not installed.")
+            print_left_out("OpenFst", "pynini is not installed")
         print_header("Writing them, through to the disk", "", *columns)
         for format, path in paths.items():
             size = megabytes(path.stat().st_size)

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from ctc_workloads import SHAPES, Workload
-from markdown_tables import print_header, print_row
+from ctc_workloads import SHAPES, Workload, library
+from markdown_tables import print_header, print_left_out, print_row
 from measuring import Measurement, Step, measure, megabytes
 from mmi_workloads import MODELS, Model
 from mmi_workloads import Workload as MmiWorkload
@@ -23,11 +23,6 @@ LIBRARIES = ("k2", "pathsum.k2")
 BEAMS = {"search_beam": 20, "output_beam": 8, "min_active_states": 30, "max_active_states": 10_000}
 LM_WEIGHT = 0.5
 CHUNK_FRAMES = 16
-
-
-def library(name: str) -> Any:
-    torch.set_num_threads(1)
-    return importlib.import_module(name)
 
 
 def segments(lengths: list[int]) -> Tensor:
@@ -208,7 +203,7 @@ TABLES: dict[str, Callable[[], None]] = {
 def main() -> None:
     print(f"## pathsum.k2's dense functions\n\nPyTorch {torch.__version__}")
     if importlib.util.find_spec("k2") is None:
-        print("\nk2 is not installed, so there is nothing to compare with.")
+        print_left_out("everything", "k2 is not importable")
         return
     for name in sys.argv[1:] or TABLES:
         TABLES[name]()

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from decoding_graph import SENTENCES, TOKENS, recipe_parts
 from decoding_static_graphs import k2_hlg, write_inputs
-from markdown_tables import print_header, print_row
+from markdown_tables import print_header, print_left_out, print_row
 from measuring import Step, data_file, in_fresh_process, measure, megabytes
 
 from pathsum import EPSILON, Fsa, NgramLm
@@ -65,7 +65,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     repeats = parser.parse_args().repeats
-    libraries = ["pathsum.k2", *(["k2"] if importlib.util.find_spec("k2") else [])]
+    libraries = ["pathsum.k2", "k2"]
+    if importlib.util.find_spec("k2") is None:
+        print_left_out(libraries.pop(), "it is not importable")
     with tempfile.TemporaryDirectory() as name:
         in_fresh_process(write_grammar, Path(name))
         runs = [
@@ -77,7 +79,7 @@ def main() -> None:
     for library, run in zip(libraries, runs, strict=True):
         if run.summary[2] != words or not np.allclose(run.summary[1], scores, rtol=1e-5):
             raise SystemExit(f"{library} gives other words or scores")
-        times = f"{run.cpu_seconds:.1f}", f"{run.cpu_seconds / runs[0].cpu_seconds:.1f}"
+        times = f"{run.cpu_seconds:.1f}", f"{run.cpu_seconds / runs[0].cpu_seconds:.1f}x"
         print_row([library, *times, megabytes(run.added_bytes), f"{run.summary[0]:,}"])
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import torch
 from k2_operation_cases import ARRAY_CASES, GRAPH_CASES, SIZES, Inputs
-from markdown_tables import print_geometric_mean, print_header, print_row
+from markdown_tables import print_geometric_mean, print_header, print_left_out, print_row
 from measuring import measure_here
 
 CASES = GRAPH_CASES | ARRAY_CASES
@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=TURNS)
     options = parser.parse_args()
     if importlib.util.find_spec("k2") is None:
-        print("k2 is not importable, so there is nothing to compare with.")
+        print_left_out("everything", "k2 is not importable")
         return
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawn) as first, ProcessPoolExecutor(1, spawn) as second:

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from ctc_workloads import Step, median_ms
-from markdown_tables import print_header, print_row
+from markdown_tables import print_header, print_left_out, print_row
 from measuring import in_fresh_process, measure, megabytes
 from mmi_workloads import KINDS, MODELS, Model, Workload
 
@@ -73,7 +73,7 @@ def beside_k2() -> None:
             "MMILoss",
             "ratio",
             "graph_score",
-            "ratio",
+            "graph_score's ratio",
         ),
     )
     for name in MODELS:
@@ -124,7 +124,7 @@ def main() -> None:
     if has_k2:
         beside_k2()
     else:
-        print("\nk2 is not installed, so nothing is compared with it.")
+        print_left_out("k2", "it is not importable")
     memory(has_k2)
     variations()
 

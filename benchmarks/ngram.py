@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from markdown_tables import print_header, print_row
+from markdown_tables import print_header, print_left_out, print_row
 from measuring import (
     Measurement,
     Step,
@@ -186,9 +186,9 @@ def show_growth(small: Path, large: Path) -> None:
 def main() -> None:
     has_lmplz = shutil.which("lmplz") is not None
     if not HAS_KENLM:
-        print("KenLM is left out: pip install kenlm")
+        print_left_out("KenLM", "the kenlm package is not installed")
     if not has_lmplz:
-        print("lmplz is left out: build KenLM's programs, and put them on the PATH")
+        print_left_out("lmplz", "KenLM's programs are not on PATH")
     packed = data_file("lm/books3.arpa.gz")
     texts = lzma.decompress(data_file("lm/books.txt.xz").read_bytes()).decode().splitlines()
     with tempfile.TemporaryDirectory() as name:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from markdown_tables import print_header, print_row
+from markdown_tables import print_header, print_left_out, print_row
 from measuring import Step, data_file, measure, megabytes
 from spelled_grammar import SpelledGrammar
 
@@ -94,7 +94,7 @@ def write_graphs(folder: Path) -> None:
 def main() -> None:
     steps = {"pathsum": our_step, "OpenFst": openfst_step}
     if importlib.util.find_spec("pywrapfst") is None:
-        print("OpenFst is missing, so pathsum is measured alone; pip install pynini to compare.")
+        print_left_out("OpenFst", "pynini is not installed")
         del steps["OpenFst"]
     print_header(
         "Paths in the graphs of books3 and bpe2",

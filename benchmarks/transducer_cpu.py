@@ -4,24 +4,18 @@ k2 must be built and on PYTHONPATH. Arguments choose among the tables.
 """
 
 import functools
-import importlib
 import importlib.util
 import sys
 from typing import Any
 
 import torch
-from ctc_workloads import side_by_side_ms
-from markdown_tables import print_header, print_row
+from ctc_workloads import library, side_by_side_ms
+from markdown_tables import print_header, print_left_out, print_row
 from measuring import measure, megabytes
 from transducer_workloads import FULL_SHAPES, PRUNED_SHAPE, Step, Workload, gradient_error
 
 FULL_LIBRARIES = "pathsum.torch", "torchaudio.functional"
 K2_LIBRARIES = "pathsum.k2", "k2"
-
-
-def library(name: str) -> Any:
-    torch.set_num_threads(1)
-    return importlib.import_module(name)
 
 
 def full_step(name: str, shape: str, dtype: torch.dtype = torch.float32) -> Step:
@@ -118,7 +112,7 @@ def main() -> None:
         if name == "full" or importlib.util.find_spec("k2"):
             tables[name]()
         else:
-            print(f"\n{name} needs k2.")
+            print_left_out(name, "k2 is not importable")
 
 
 if __name__ == "__main__":
