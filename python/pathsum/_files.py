@@ -12,8 +12,20 @@ from typing import IO, Any, cast
 
 Path = str | bytes | os.PathLike[Any]
 
-UNPACKING_FAULTS = (EOFError, NotImplementedError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
-"""What reading a damaged gzip or zip file raises."""
+UNPACKING_FAULTS = (
+    EOFError,
+    NotImplementedError,
+    UnicodeDecodeError,
+    gzip.BadGzipFile,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+"""What reading a damaged gzip, zip or UTF-16 file raises."""
+
+ZIP_FAULTS = (*UNPACKING_FAULTS, OSError, OverflowError, RuntimeError)
+"""`zipfile` also seeks to wherever a header says, and asks for passwords."""
+
+_CHUNK_BYTES = 1 << 20
 
 
 def core_path(operation: str, path: Path) -> bytes:
@@ -40,6 +52,24 @@ def unzipped(path: Path) -> Iterator[IO[bytes]]:
         is_gzipped = file.read(2) == b"\x1f\x8b"
         file.seek(0)
         yield cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if is_gzipped else file
+
+
+def read_up_to(file: IO[bytes], count: int) -> bytearray:
+    """As `file.read(count)`, but a size from a header allocates no more than the file has."""
+    data = bytearray()
+    while len(data) < count and (more := file.read(min(count - len(data), _CHUNK_BYTES))):
+        data += more
+    return data
+
+
+def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    """Stored or deflated, as NumPy and PyTorch write. `zipfile` unpacks others without bound."""
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(
+            f"{member.filename!r:.80} is compressed by zip's method {member.compress_type}; zip it "
+            "again with deflate, the usual one"
+        )
+    return archive.open(member)
 
 
 def first_bytes(path: Path, count: int) -> bytes:

@@ -19,6 +19,8 @@ Integers = NDArray[np.signedinteger[Any]]
 
 _SOURCE, _DESTINATION, _LABEL = range(3)
 _WORKING_BYTES_PER_ARC = 64
+_BYTES_PER_STATE = 8
+_BYTES_PER_MEMBER = 1024
 
 
 class _Words(NamedTuple):
@@ -49,11 +51,13 @@ def read_k2_file(
         try:
             saved = TorchFile(file, resources.memory_limit)
             return _automaton(saved, labels, acceptor, tables, resources)
-        except (LimitError, ValueError) as error:
-            kind = LimitError if isinstance(error, LimitError) else ValueError
-            raise kind(f"{place}: {str(error).removeprefix('Fsa: ')}") from None
-        except (*MALFORMED, OSError) as error:
-            raise ValueError(f"{place}: the file is damaged or cut short: {error!r}") from None
+        except LimitError as error:
+            raise LimitError(f"{place}: {str(error).removeprefix('Fsa: ')}") from None
+        except MALFORMED as error:
+            cause = f"{type(error).__name__}: {error!s:.200}"
+            raise ValueError(f"{place}: the file is damaged or cut short: {cause}") from None
+        except ValueError as error:
+            raise ValueError(f"{place}: {str(error).removeprefix('Fsa: ')}") from None
 
 
 def _automaton(
@@ -70,8 +74,9 @@ def _automaton(
             "this is a PyTorch file, but it has no int32 tensor named 'arcs', as one from k2's "
             "torch.save(fsa.as_dict(), path) has"
         )
+    file.count(_WORKING_BYTES_PER_ARC * stored.size // 4)
     arcs, arc_offsets = _arcs(stored)
-    file.count(_WORKING_BYTES_PER_ARC * len(arcs))
+    file.count(_BYTES_PER_MEMBER * (len(arc_offsets) - 1))
     words = _words(file, saved["aux_labels"], len(arcs)) if "aux_labels" in saved else None
     if acceptor and words is not None:
         [labelled] = np.nonzero(arcs[:, _LABEL] > 0)
@@ -81,7 +86,10 @@ def _automaton(
 
     labels = labels or ("columns" if _has_blank_loop(arcs) else "symbols")
     _relabel(arcs[:, _LABEL], labels)
-    members = list(_members(arcs, arc_offsets, words, resources))
+    members = []
+    for member in _members(arcs, arc_offsets, words, resources):
+        file.count(_BYTES_PER_STATE * member.num_states)  # one arc can name any number of them
+        members.append(member)
     fsa = members[0] if stored.ndim == 2 else _core.Fsa.batch(members, resources)
 
     inputs = tables[0] or _symbols(saved.get("labels_sym"))
@@ -92,7 +100,8 @@ def _automaton(
 
 
 def _check_offsets(name: str, offsets: Integers, total: int) -> None:
-    if not len(offsets) or offsets[0] != 0 or offsets[-1] != total or (np.diff(offsets) < 0).any():
+    is_rising = offsets.dtype.kind == "i" and len(offsets) and (offsets[:-1] <= offsets[1:]).all()
+    if not is_rising or offsets[0] != 0 or offsets[-1] != total:
         raise ValueError(f"the offsets in {name!r} must rise from 0 to {total}")
 
 
@@ -118,17 +127,19 @@ def _words(file: TorchFile, saved: Any, num_arcs: int) -> _Words:
     if is_ragged and len(saved.state) == 3:
         offsets, ids = file.array(saved.state[0]), file.array(saved.state[2])
     else:
-        ids = file.array(saved)
-        offsets = None if ids is None else np.arange(ids.size + 1)
+        offsets, ids = np.arange(num_arcs + 1), file.array(saved)
     if ids is None or offsets is None or ids.ndim != 1 or ids.dtype.kind != "i":
         raise ValueError("'aux_labels' must hold an integer, or a list of them, for each arc")
-    if offsets.shape != (num_arcs + 1,):
-        raise ValueError(f"'aux_labels' has {offsets.size - 1} rows, but there are {num_arcs} arcs")
+    rows = offsets.size - 1 if is_ragged else len(ids)
+    if rows != num_arcs or offsets.ndim != 1:
+        raise ValueError(f"'aux_labels' has {rows} rows, but there are {num_arcs} arcs")
     _check_offsets("aux_labels", offsets, len(ids))
-    for id in ids[(ids < _core.FINAL) | (ids > np.iinfo(np.int32).max)][:1]:
-        raise ValueError(f"'aux_labels' holds {id}, but outputs are -1 to 2**31 - 1")
-    [places] = np.nonzero(ids > 0)
-    file.count(_WORKING_BYTES_PER_ARC * len(places))
+    for id in ids.min(initial=0), ids.max(initial=0):
+        if not _core.FINAL <= int(id) < 2**31:
+            raise ValueError(f"'aux_labels' holds {id}, but outputs are -1 to 2**31 - 1")
+    is_word = ids > 0
+    file.count(_WORKING_BYTES_PER_ARC * int(np.count_nonzero(is_word)))
+    [places] = np.nonzero(is_word)
     return _Words(ids[places], np.searchsorted(offsets, places, side="right") - 1)
 
 
@@ -192,4 +203,6 @@ def _one_word_an_arc(arcs: Integers, words: _Words) -> tuple[Integers, Integers]
 def _symbols(saved: Any) -> _core.Symbols:
     is_table = isinstance(saved, Record) and saved.name.endswith(".SymbolTable")
     entries = saved.state["_id2sym"].items() if is_table else ()
+    if not all(isinstance(symbol, (str, int)) for _, symbol in entries):
+        raise ValueError("its symbol table has a symbol that is neither text nor an integer")
     return core_symbols({str(symbol): id for id, symbol in entries if id >= 0})

@@ -1,6 +1,7 @@
 """Token lists in JSON: a list, a vocabulary, and the files of a Hugging Face model."""
 
 import json
+import math
 import numbers
 import re
 from collections.abc import Mapping, Sequence
@@ -8,9 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ._errors import LimitError, warn
-from ._files import UNPACKING_FAULTS, first_bytes, unzipped
+from ._files import UNPACKING_FAULTS, first_bytes, read_up_to, unzipped
 
 _MOST_BYTES = 256 << 20
+_MOST_VALUES = 1 << 23
+"""Each takes some 80 bytes once it is parsed, though it may take two in the file."""
+_ID = r"[0-9]{1,18}"
 _SETTINGS_FILES = ("config.json", "tokenizer_config.json", "special_tokens_map.json")
 _NAMED_SPECIALS = ("bos_token", "eos_token", "unk_token", "pad_token")
 """In the order in which a tokenizer appends those that its vocabulary lacks."""
@@ -58,17 +62,10 @@ def read_json_tokens(name: str, blank: int | None, separator: str | None) -> Tok
             raise ValueError(f"{place} has only a model's settings; give the model's folder")
         ids, specials, scores = _vocabulary(_load(path), place)
         return TokenList(in_order(ids, place), blank, separator, specials, scores)
-    except (AttributeError, KeyError, TypeError) as error:
-        raise ValueError(f"Tokens.read: {path} has JSON of an unknown layout: {error!r}") from None
-
-
-def _read(path: Path, count: int) -> bytes:
-    """The first bytes, gunzipped if need be."""
-    with unzipped(path) as source:
-        data = bytearray()
-        while len(data) < count and (more := source.read(min(count - len(data), 1 << 20))):
-            data += more
-    return bytes(data)
+    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError) as error:
+        raise ValueError(
+            f"Tokens.read: {path} has JSON of an unknown layout: {error!r:.200}"
+        ) from None
 
 
 def _starts_as_json(path: Path) -> bool:
@@ -78,11 +75,14 @@ def _starts_as_json(path: Path) -> bool:
 
 def _load(path: Path) -> Any:
     try:
-        data = _read(path, _MOST_BYTES + 1)
+        with unzipped(path) as file:
+            data = read_up_to(file, _MOST_BYTES + 1)
     except UNPACKING_FAULTS as error:
         raise ValueError(f"Tokens.read: {path} is damaged or cut short: {error}") from None
     if len(data) > _MOST_BYTES:
         raise LimitError(f"Tokens.read: {path} has more than {_MOST_BYTES} bytes of JSON")
+    if sum(map(data.count, b",[{")) > _MOST_VALUES:
+        raise LimitError(f"Tokens.read: {path} has more than {_MOST_VALUES} values in its JSON")
     try:
         return json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -109,7 +109,7 @@ def _vocabulary(value: Any, place: str) -> tuple[dict[str, Any], list[str], list
         return _numbered(value["labels"], place), [], []
     if isinstance(value.get("model"), dict):
         return _fast_tokenizer(value, place)
-    if all(key.isdecimal() and isinstance(symbol, str) for key, symbol in value.items()):
+    if all(re.fullmatch(_ID, key) and isinstance(symbol, str) for key, symbol in value.items()):
         ids: dict[str, Any] = {}
         for key, symbol in value.items():
             if ids.setdefault(symbol, int(key)) != int(key):
@@ -122,10 +122,13 @@ def _fast_tokenizer(value: Any, place: str) -> tuple[dict[str, Any], list[str], 
     """From tokenizer.json."""
     vocabulary, added = value["model"]["vocab"], value.get("added_tokens") or []
     if isinstance(vocabulary, list):
-        ids = _numbered([piece for piece, _ in vocabulary], place)
-        scores = [score for _, score in vocabulary]
+        ids = _numbered([entry[0] for entry in vocabulary], place)
+        scores = [entry[1] for entry in vocabulary]
+        for id, score in enumerate(scores):
+            if type(score) not in (int, float) or math.isnan(score):
+                raise ValueError(f"{place}: token {id} has the score {score!r:.60}")
     else:
-        ids = dict(vocabulary)
+        ids = {**vocabulary}
         is_ranked = value["model"].get("type") == "BPE"
         scores = [-float(rank) for rank in range(len(ids))] if is_ranked else []
     ids |= {token["content"]: token["id"] for token in added}
@@ -151,7 +154,7 @@ class _ModelFolder:
         ids, specials, scores = _vocabulary(self._main_vocabulary(), self._place)
         added = self._settings.get("added_tokens_decoder") or {}
         later = self._optional("added_tokens.json")
-        if not all(map(str.isdecimal, added)):
+        if not all(re.fullmatch(_ID, key) for key in added):
             raise ValueError(f"{self._place}: the keys of added_tokens_decoder must be ids")
         later |= {token["content"]: int(id) for id, token in added.items()}
         # The vocabulary is what the model was trained on, so it wins where the files differ.
@@ -161,10 +164,10 @@ class _ModelFolder:
         named = [_content(self._settings.get(name)) for name in _NAMED_SPECIALS]
         specials += named + [token["content"] for token in added.values() if token.get("special")]
         specials += map(_content, self._settings.get("additional_special_tokens") or [])
-        if (columns := self._config.get("vocab_size")) is not None:
+        if (columns := self._configured_number("vocab_size")) is not None:
             absent = [name for name in dict.fromkeys(named) if name and name not in ids]
             symbols += absent[: max(columns - len(symbols), 0)]
-            if all(symbol in specials or symbol in later for symbol in symbols[columns:]):
+            if {*specials, *later}.issuperset(symbols[columns:]):
                 del symbols[columns:]
 
         delimiter = _content(self._settings.get("word_delimiter_token"))
@@ -182,6 +185,14 @@ class _ModelFolder:
         if not isinstance(value, dict):
             raise ValueError(f"Tokens.read: {path} must hold a JSON object")
         return value
+
+    def _configured_number(self, name: str) -> int | None:
+        number = self._config.get(name)
+        if number is not None and type(number) is not int:
+            raise ValueError(
+                f"{self._place}: config.json has {number!r:.60} for {name}, not a whole number"
+            )
+        return number
 
     def _main_vocabulary(self) -> dict[str, Any]:
         vocabulary = self._optional("vocab.json") or self._optional("tokenizer.json")
@@ -203,7 +214,7 @@ class _ModelFolder:
     def _pad_index(self, symbols: list[str]) -> int | None:
         pad, configured = (
             _content(self._settings.get("pad_token")),
-            self._config.get("pad_token_id"),
+            self._configured_number("pad_token_id"),
         )
         if pad not in symbols:
             return configured if configured in range(len(symbols)) else None

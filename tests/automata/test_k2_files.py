@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import pickle
 import subprocess
 import sys
 import types
@@ -205,6 +206,49 @@ def test_the_memory_limit_holds(save):
     path = save(arcs=arc_tensor([(0, 0, 1, 0)]).expand(10**9, 4))
     with pytest.raises(LimitError, match=r"graph\.pt: .*memory_limit"):
         Fsa.read(path)
+
+
+def with_pickle(path, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, change(data) if name.endswith(".pkl") else data)
+    return path
+
+
+@pytest.mark.parametrize(
+    "pickled",
+    [
+        b"})" + b"\x85" * 500_000 + b"Ns.",  # a key of deep tuples, whose hash recurses
+        b"})" + b"2\x86" * 100 + b"Ns.",  # a key that holds 2**100 tuples
+        b"(" + b"\x8f" * 100_000 + b"l.",  # a set for each byte
+        b"ca\nb\nq\0(" + b"N" * 2000 + b"tq\1(" + b"h\0h\1R" * 2000 + b"l.",  # copies of a tuple
+    ],
+)
+def test_a_small_pickle_cannot_take_much(pickled, tmp_path):
+    torch.save({}, tmp_path / "graph.pt")
+    with pytest.raises(LimitError, match=r"graph\.pt: .*memory_limit"):
+        Fsa.read(with_pickle(tmp_path / "graph.pt", lambda _: pickled), memory_limit=2e7)
+
+
+@pytest.mark.parametrize(
+    ("stride", "cause"),
+    [(2**60, "reaches element"), (-4, "impossible"), ("four", "impossible")],
+)
+def test_a_tensor_stays_within_its_storage(stride, cause, tmp_path):
+    torch.save({"arcs": arc_tensor([(0, 0, 1, 0)] * 5)}, tmp_path / "graph.pt")
+    strides = pickle.dumps(stride, 2)[2:-1] + b"K\1\x86"
+    path = with_pickle(tmp_path / "graph.pt", lambda data: data.replace(b"K\4K\1\x86", strides))
+    with pytest.raises(ValueError, match=rf"graph\.pt: .*damaged.*{cause}"):
+        Fsa.read(path)
+
+
+def test_a_batchs_states_count_together(save):
+    header = [100, 0, *range(101), *range(101)]
+    path = save(arcs=int32([*header, *[0, 100_000, -1, 0] * 100]))
+    with pytest.raises(LimitError, match="its contents need"):
+        Fsa.read(path, memory_limit=1e7)
 
 
 def test_files_that_k2_wrote():

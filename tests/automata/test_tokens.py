@@ -108,6 +108,10 @@ def test_columns_and_blank(read, contents, blank, symbols, index):
         ('["a", "b"]', {}, "no token is named as the blank"),
         ('{"a": 0, "b": 2}', {}, "no token has id 1"),
         ('{"model": {}}', {}, "unknown layout"),
+        ('{"model": {"vocab": "a"}}', {}, "unknown layout"),
+        ('{"model": {"vocab": [["<pad>"]]}}', {}, "unknown layout"),
+        ('{"model": {"vocab": [["<pad>", "0"]]}}', {}, "token 0 has the score '0'"),
+        (b'{"0": "b", "' + b"1" * 5000 + b'": "a"}', {}, "needs an id from 0"),
         ('{"0": "a", "1": "b", "2": "b"}', {}, "tokens 1 and 2 are both 'b'"),
         (gzip.compress(json.dumps(list(map(str, range(999)))).encode())[:-9], {}, "cut short"),
         ("<blk>,0\na,1\nb,2\n", {"blank": 0}, "line 1: '<blk>,0' looks like CSV"),
@@ -229,6 +233,12 @@ def test_a_folder_whose_added_tokens_have_no_ids(tmp_path):
     settings = {"added_tokens_decoder": {"x": {"content": "<s>"}}}
     with pytest.raises(ValueError, match=r"Tokens\.read: .*added_tokens_decoder must be ids"):
         Tokens.read(model_folder(tmp_path, vocab=VOCABULARY, tokenizer_config=settings))
+
+
+@pytest.mark.parametrize("name", ["vocab_size", "pad_token_id"])
+def test_a_folder_whose_numbers_are_not_whole(name, tmp_path):
+    with pytest.raises(ValueError, match=rf"config\.json has 1\.0 for {name}"):
+        Tokens.read(model_folder(tmp_path, vocab=VOCABULARY, config={name: 1.0}))
 
 
 def test_a_folder_that_names_two_blanks(tmp_path):

@@ -7,6 +7,7 @@ import re
 import shutil
 import struct
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -151,12 +152,14 @@ def test_a_script_file_points_at_matrices_and_runs_nothing(read):
         "missing gone.ark:4",
         "part data/a b.ark:4[1:2,0:3]",
         "outside data/a b.ark:4[1:7]",
+        "far text.ark:999999999999999999",
         "whole whole.npy",
     ]
     found, errors = read("data/feats.scp", "\n".join(lines))
     expected = {"beside": MATRIX, "text": MATRIX, "part": MATRIX[1:3, :4], "whole": MATRIX}
     assert_holds((found, ""), expected)
     causes = "command: .*never runs", "wrong: no matrix", "missing: .*No such", "outside: .*within"
+    causes += ("far: (no matrix starts at|the file ends before) byte 9+",)
     for error, cause in zip(errors.splitlines(), causes, strict=True):
         assert re.search(f"data/feats.scp: {cause}", error)
     assert not Path("ran").exists()
@@ -167,7 +170,32 @@ class Unpickled:
         return Path.touch, (Path("ran"),)
 
 
+def claiming(shape):
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    return saved(np.lib.format.write_array_header_1_0, header)
+
+
+def npz_by(method):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", method) as archive:
+        archive.writestr("x.npy", FORMS["npy"])
+    return file.getvalue()
+
+
 BAD = {
+    "needs 40000000000000 bytes, but it has 0": claiming((10**9, 10**4)),
+    r"shape \[1000000000000, 0, 5\], and so no scores": claiming((10**12, 0, 5)),
+    r"its shape is \[-1, 5\]": claiming((-1, 5)),
+    "damaged or cut short.*array header": b"\x93NUMPY\2\0\xff\xff\xff\xff{",
+    "more after the array": 2 * FORMS["npy"],
+    "zip it again with deflate": npz_by(zipfile.ZIP_BZIP2),
+    "cannot be unzipped.*Invalid argument": FORMS["npz"][:-6] + b"\xff\xff\xff\x1f\0\0",
+    "must be lists of numbers": "[[0.5, true]]",
+    "cut short.*utf-16": FORMS["UTF-16"][:-1],
+    "does not fit 64 bits": f"[[1, {10**400}]]",
+    "frame 2 has inf in column 0": "0,-1,-2\n1,-1,-2\ninf,-1,-2\ninf,-1,-2\n",
+    "values from nan": b"\0BCM3 " + struct.pack("<ffii", np.nan, 1, 1, 1) + b"\0",
+    "no key ends in the 4096 bytes": b"\0BF" + b"\n" * 5000,
     "the file is empty": b"",
     "pickled objects": saved(np.save, np.array([Unpickled()])),
     r"shape \[5\]": saved(np.save, MATRIX[0]),

@@ -66,6 +66,7 @@ def test_symbol_tables(tmp_path):
     (tmp_path / "saved.txt").write_bytes(table.to_str().replace("\n", "\r\n").encode("utf-8-sig"))
     assert k2.SymbolTable.from_file(tmp_path / "saved.txt") == table
     assert len(table.merge(k2.SymbolTable.from_str("b 2\nw 20"))) == 6
+    assert k2.SymbolTable.from_str("<eps> 2\ra 1").ids == [1, 2]
     for bad in (
         lambda: table.add("q", 9),
         lambda: table.merge(k2.SymbolTable.from_str("b 3")),

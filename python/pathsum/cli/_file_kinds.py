@@ -66,7 +66,9 @@ def _text_kind(path: str, head: bytes) -> str:
     text, form = head.decode(encoding_of(head), "replace"), form_of(head)
     if form is Form.JSON:
         return (
-            "scores" if re.match(r'\s*(\{\s*"[^"]*"\s*:\s*)?\[\s*\[?\s*[-\d\]]', text) else "tokens"
+            "scores"
+            if re.match(r'\s*(\{\s*"[^"]*"\s*:\s*)?\[\s*(\[\s*)?[-\d\]]', text)
+            else "tokens"
         )
     if form is not Form.TABLE or content_suffix(path) == ".scp":
         return "scores"

@@ -1,6 +1,8 @@
 """Kaldi's archives of matrices, binary and text, and the script files that point into them."""
 
+import contextlib
 import itertools
+import math
 import re
 import struct
 from collections.abc import Iterable, Iterator
@@ -10,35 +12,35 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._files import read_up_to
 from ._score_table import append_row
 
 Matrix = NDArray[np.floating[Any]]
 
 _BINARY = b"\0B"
 _LONGEST_WORD = 4096
-_CHUNK_BYTES = 1 << 24
+_NUMBER = "[0-9]{1,18}"
+_RANGE = f"(?:{_NUMBER}:{_NUMBER}|:)"
 
 
 def is_binary(head: bytes) -> bool:
     return re.match(rb"([^\s\0]+ )?\0B[A-Z\4]", head) is not None
 
 
-def _exactly(file: IO[bytes], count: int) -> bytes:
-    """In chunks, so that a damaged size allocates no more than the file has."""
-    data = bytearray()
-    while len(data) < count:
-        if not (more := file.read(min(count - len(data), _CHUNK_BYTES))):
-            raise ValueError(f"the file ends at byte {file.tell()}, within a matrix")
-        data += more
-    return bytes(data)
+def _exactly(file: IO[bytes], count: int) -> bytearray:
+    if len(data := read_up_to(file, count)) < count:
+        raise ValueError(f"the file ends at byte {file.tell()}, within a matrix")
+    return data
 
 
 def _word(file: IO[bytes]) -> bytes:
     """What comes before the next space, which it passes. It is empty at the end of the file."""
     word = b""
-    while len(word) < _LONGEST_WORD and (byte := file.read(1)) and (byte != b" " or not word):
+    for _ in range(_LONGEST_WORD + 1):
+        if not (byte := file.read(1)) or (byte == b" " and word):
+            return word
         word += byte.strip()
-    return word
+    raise ValueError(f"no key ends in the {_LONGEST_WORD} bytes before byte {file.tell()}")
 
 
 def _array(file: IO[bytes], dtype: str, rows: int, columns: int) -> NDArray[Any]:
@@ -50,6 +52,8 @@ def _array(file: IO[bytes], dtype: str, rows: int, columns: int) -> NDArray[Any]
 
 def _compressed(file: IO[bytes], form: bytes) -> Matrix:
     lowest, span, rows, columns = struct.unpack("<ffii", _exactly(file, 16))
+    if not math.isfinite(lowest + span):
+        raise ValueError(f"the compressed matrix has values from {lowest} to {lowest + span}")
 
     def on_the_whole_range(dtype: str, *shape: int) -> Matrix:
         codes = _array(file, dtype, *shape)
@@ -125,7 +129,10 @@ def text_matrix(lines: TextRows) -> Matrix:
 
 
 def matrix_at(file: IO[bytes], offset: int) -> Matrix:
-    file.seek(offset)
+    with contextlib.suppress(OSError):  # an offset that no file can have
+        file.seek(offset)
+    if file.tell() != offset:
+        raise ValueError(f"the file ends before byte {offset}")
     if file.read(2) == _BINARY:
         return _binary_matrix(file)
     file.seek(offset)
@@ -152,7 +159,7 @@ def parse_location(text: str, script: Path) -> Location:
             f"{text!r:.80} is a command, which pathsum never runs; run it yourself, and list the "
             "file that it makes"
         )
-    found = re.fullmatch(r"(.+?)(?::(\d{1,18}))?(?:\[((?:\d+:\d+|:)(?:,(?:\d+:\d+|:))?)\])?", text)
+    found = re.fullmatch(rf"(.+?)(?::({_NUMBER}))?(?:\[({_RANGE}(?:,{_RANGE})?)\])?", text)
     if found is None:
         raise ValueError("the line has a key, but no file")
     path = Path(found[1])

@@ -18,12 +18,13 @@ def read_log_priors(path: str, classes: int, console: Console) -> NDArray[np.flo
                 values = read_npy(file).squeeze()
             else:
                 values = read_vector(list(numbered_lines(file)))
-            if values.dtype.kind not in "iuf" or values.shape != (classes,):
+            if values.shape != (classes,):
                 raise ValueError(
-                    f"the priors are {values.dtype} of shape {list(values.shape)}, but must be a "
+                    f"the priors have shape {list(values.shape)}, but must be a "
                     f"number for each of the {classes} tokens"
                 )
-            log_priors = _logarithms(values.astype(np.float64))
+            with np.errstate(all="ignore"):  # a count may be 0, and a NaN is refused
+                log_priors = _logarithms(values.astype(np.float64))
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
     if not 0.5 < (total := np.exp(log_priors).sum()) < 1.5:
@@ -44,6 +45,5 @@ def _logarithms(values: NDArray[np.float64]) -> NDArray[np.float64]:
                 "logarithms of probabilities nor counts"
             )
         shares = values / values.max()
-        with np.errstate(divide="ignore"):
-            values = np.log(shares / shares.sum())
+        values = np.log(shares / shares.sum())
     return np.where(values == -np.inf, MIN_LOG_PRIOR, values)

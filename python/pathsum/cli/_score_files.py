@@ -1,18 +1,21 @@
 """Files of score matrices, whose contents tell their form."""
 
 import enum
+import io
 import json
+import math
 import re
 import tokenize
 import zipfile
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._files import UNPACKING_FAULTS
+from .._files import ZIP_FAULTS, open_member, read_up_to
 from .._torch_file import is_torch_file
 from . import _kaldi
 from ._score_table import read_table
@@ -23,6 +26,18 @@ SUFFIXES = (".npy", ".npz", ".csv", ".tsv", ".json", ".ark")
 
 _NAMES_OF_NO_UTTERANCE = r"arr_0|logits|log_?probs|probs|scores|emissions?"
 """A file's only array takes the file's name in place of these."""
+
+_LONGEST_NPY_HEADER = 1 << 14
+_NPY_HEADER_FAULTS = (
+    LookupError,
+    MemoryError,  # from Python's parser, at deep brackets
+    OverflowError,
+    RecursionError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+    tokenize.TokenError,
+)
 
 
 class Form(enum.Enum):
@@ -58,7 +73,7 @@ def form_of(head: bytes) -> Form:
         return Form.JSON
     if re.match(r"(\S+[ \t]+)?\[(\s|$)", text):
         return Form.KALDI_TEXT
-    if re.match(r"[^\s#]+[ \t]+[^\r\n]*\.(ark(\.gz)?:\d+|ark|npy|wav|flac)\b", text):
+    if re.match(r"[^\s#]+[ \t][^\r\n]*\.(ark(\.gz)?:\d+|ark|npy|wav|flac)\b", text):
         return Form.KALDI_SCRIPT
     return Form.TABLE
 
@@ -71,8 +86,11 @@ def stored_utterances(file: IO[bytes]) -> Iterator[Stored]:
     if form is Form.NPY:
         yield from _split(None, read_npy(file))
     elif form is Form.NPZ:
-        archive = zipfile.ZipFile(file)
-        members = [member for member in archive.infolist() if not member.is_dir()]
+        try:
+            archive = zipfile.ZipFile(file)
+        except (*ZIP_FAULTS, ValueError) as error:
+            raise ValueError(f"the file is damaged or cut short: {error}") from None
+        members = [member for member in archive.infolist() if not member.filename.endswith("/")]
         yield from _named(
             [
                 (each.filename.removesuffix(".npy"), partial(_npz_member, archive, each))
@@ -92,40 +110,63 @@ def stored_utterances(file: IO[bytes]) -> Iterator[Stored]:
 
 
 def read_npy(file: IO[bytes]) -> NDArray[Any]:
+    """`numpy.load` would allocate whatever the header claims, and ignore what follows the array."""
+    head = io.BytesIO(file.read(_LONGEST_NPY_HEADER))
     try:
-        return np.lib.format.read_array(file, allow_pickle=False)
-    except (
-        *UNPACKING_FAULTS,
-        OverflowError,
-        SyntaxError,
-        TypeError,
-        ValueError,
-        tokenize.TokenError,
-    ) as error:
-        if "allow_pickle" in str(error):
-            raise ValueError(
-                "the array holds pickled objects, which could run code; save each utterance as an "
-                "array of numbers, with numpy.savez"
-            ) from None
-        raise ValueError(f"the array is damaged or cut short: {error}") from None
+        is_first_version = np.lib.format.read_magic(head) == (1, 0)
+        shape, is_by_columns, dtype = (
+            np.lib.format.read_array_header_1_0(head)
+            if is_first_version
+            else np.lib.format.read_array_header_2_0(head)
+        )
+    except _NPY_HEADER_FAULTS as error:
+        raise ValueError(f"the array is damaged or cut short: {error!s:.200}") from None
+    if dtype.hasobject:
+        raise ValueError(
+            "the array holds pickled objects, which could run code; save each utterance as an "
+            "array of numbers, with numpy.savez"
+        )
+    if dtype.kind not in "iuf":
+        raise ValueError(f"the array holds {dtype}, but must hold real numbers")
+    if not all(type(size) is int and 0 <= size < 2**48 for size in shape):
+        raise ValueError(f"the array is damaged: its shape is {list(shape)}")
+    size = math.prod(shape) * dtype.itemsize
+    file.seek(head.tell())
+    if len(data := read_up_to(file, size + 1)) < size:
+        raise ValueError(
+            f"the array is damaged or cut short: its shape, {list(shape)}, needs {size} bytes, "
+            f"but it has {len(data)}"
+        )
+    if len(data) > size:
+        raise ValueError(
+            f"there is more after the array of shape {list(shape)}; save several arrays in one "
+            "file with numpy.savez"
+        )
+    return np.frombuffer(data, dtype).reshape(shape, order="F" if is_by_columns else "C")
 
 
 def _npz_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
     try:
-        with archive.open(member) as file:
+        with open_member(archive, member) as file:
             return read_npy(file)
-    except (*UNPACKING_FAULTS, RuntimeError) as error:
+    except ZIP_FAULTS as error:
         raise ValueError(f"the array cannot be unzipped: {error}") from None
+
+
+@dataclass
+class _JsonObject:
+    """As pairs, so that a repeated key loses nothing."""
+
+    pairs: list[tuple[str, Any]]
 
 
 def _json(file: IO[bytes]) -> Iterator[Stored]:
     try:
-        # As pairs, so that a repeated key loses nothing.
-        value = json.loads(file.read(), object_pairs_hook=tuple)
+        value = json.loads(file.read(), object_pairs_hook=_JsonObject)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"this is not valid JSON: {error}") from None
-    if isinstance(value, tuple):
-        yield from _named([(key, partial(_json_array, each)) for key, each in value])
+    if isinstance(value, _JsonObject):
+        yield from _named([(key, partial(_json_array, each)) for key, each in value.pairs])
     elif _is_list_of_matrices(value) and len({len(each) for each in value}) > 1:
         for index, each in enumerate(value):
             yield Stored(None, index, partial(_json_matrix, each))
@@ -142,19 +183,24 @@ def _json_matrix(value: Any) -> NDArray[Any]:
 
 
 def _json_array(value: Any) -> NDArray[Any]:
-    try:
-        array = np.array(value)
-    except ValueError:
+    # As objects, or else true would pass for 1, and one long string would widen every item.
+    items = np.array(value, object)
+    types = set(map(type, items.ravel()))
+    if list in types:
         widths = [len(row) if isinstance(row, list) else 0 for row in value]
         odd = next((frame for frame, width in enumerate(widths) if width != widths[0]), None)
         raise ValueError(
             "the lists are not a matrix"
             + ("" if odd is None else f": row {odd} has {widths[odd]} items, and row 0 {widths[0]}")
-        ) from None
-    if array.dtype.kind not in "iuf":
+        )
+    if not types <= {int, float}:
         raise ValueError(
             "the JSON must be lists of numbers, with no null or strings; -Infinity is a number here"
         )
+    try:
+        array = items.astype(np.float64 if float in types else np.int64)
+    except OverflowError:
+        raise ValueError("the JSON has a whole number that does not fit 64 bits") from None
     return array.reshape(0, 0) if array.shape == (0,) else array
 
 
@@ -180,14 +226,17 @@ def _raise(error: Exception) -> NDArray[Any]:
 
 
 def _matrix(array: NDArray[Any]) -> NDArray[Any]:
-    if array.dtype.kind not in "iuf":
-        raise ValueError(f"the array holds {array.dtype}, but scores are real numbers")
     if array.ndim != 2:
         raise ValueError(
             f"the array has shape {list(array.shape)}, but must be [time, classes] or "
             "[batch, time, classes]"
         )
     return array
+
+
+def _frames_before_zeros(matrix: NDArray[Any]) -> int:
+    with np.errstate(invalid="ignore"):  # a signalling NaN is named later
+        return int(np.flatnonzero(matrix.any(axis=1)).max(initial=-1)) + 1
 
 
 def _split(
@@ -198,8 +247,8 @@ def _split(
     else:
         is_time_first = array.shape[1] == 1 and (lengths is None or lengths.size == 1)
         batch = array.swapaxes(0, 1) if is_time_first else array
-    if not len(batch):
-        raise ValueError(f"the array has shape {list(array.shape)}, and so no utterances")
+    if len(batch) != 1 and not batch.size:
+        raise ValueError(f"the array has shape {list(array.shape)}, and so no scores")
     if lengths is not None:
         lengths = lengths.ravel()
         is_whole = lengths.dtype.kind in "iu" and len(lengths) == len(batch)
@@ -212,5 +261,5 @@ def _split(
         if lengths is not None:
             matrix = matrix[: lengths[index]]
         elif len(batch) > 1:  # frames of zeros at the end are padding
-            matrix = matrix[: np.flatnonzero(matrix.any(axis=1)).max(initial=-1) + 1]
+            matrix = matrix[: _frames_before_zeros(matrix)]
         yield Stored(key, index if len(batch) > 1 else None, partial(np.asarray, matrix))

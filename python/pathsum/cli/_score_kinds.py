@@ -32,7 +32,8 @@ def _refuse_empty_frames(log_scores: Matrix) -> None:
 
 def checked(scores: NDArray[Any]) -> Matrix:
     """A matrix with frames and classes, as float32 or float64."""
-    matrix: Matrix = scores.astype("f4" if scores.dtype.itemsize <= 4 else "f8")
+    with np.errstate(all="ignore"):  # what cannot be converted is refused next
+        matrix: Matrix = scores.astype("f4" if scores.dtype.itemsize <= 4 else "f8")
     _refuse(np.isnan(matrix) | (matrix == np.inf), matrix)
     _refuse_empty_frames(matrix)
     return matrix

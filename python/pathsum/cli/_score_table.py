@@ -70,7 +70,7 @@ def _refuse_damaged_row(number: int, line: str) -> None:
 
 
 def _counts_up(numbers: NDArray[np.float64]) -> bool:
-    return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+    return numbers[0] in (0, 1) and np.array_equal(numbers, numbers[0] + np.arange(len(numbers)))
 
 
 def read_vector(lines: list[tuple[int, str]]) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """k2's table of symbols."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -26,17 +27,19 @@ class SymbolTable(Generic[Symbol]):
     def __post_init__(self) -> None:
         if {symbol: id for id, symbol in self._id2sym.items()} != self._sym2id:
             raise ValueError("k2.SymbolTable: the two mappings are not each other's inverse")
-        self.eps = self._id2sym.setdefault(0, self.eps)
-        self._sym2id.setdefault(self.eps, 0)
+        self._complete()
+
+    def _complete(self) -> None:
+        if 0 not in self._id2sym and self.eps not in self._sym2id:
+            self._id2sym[0], self._sym2id[self.eps] = self.eps, 0
+        self.eps = self._id2sym.get(0, self.eps)
         self._next_available_id = max(self._id2sym) + 1
 
     @staticmethod
     def _of(symbols: dict[int, Any]) -> "SymbolTable[Any]":
         table: SymbolTable[Any] = SymbolTable()
         table._id2sym, table._sym2id = symbols, dict(zip(symbols.values(), symbols, strict=True))
-        table.eps = symbols.setdefault(0, table.eps)
-        table._sym2id.setdefault(table.eps, 0)
-        table._next_available_id = max(symbols) + 1
+        table._complete()
         return table
 
     @staticmethod
@@ -44,7 +47,7 @@ class SymbolTable(Generic[Symbol]):
         """Reads a symbol and its id from each line."""
         symbols: dict[int, str] = {}
         seen = set()
-        for number, line in enumerate(s.removeprefix("\ufeff").split("\n"), 1):
+        for number, line in enumerate(re.split(r"\r\n?|\n", s.removeprefix("\ufeff")), 1):
             if not (fields := line.split()):
                 continue
             try:
