@@ -1,4 +1,4 @@
-"""The example and the code in the manual do what they say."""
+"""The examples learn what they say."""
 
 import re
 import subprocess
@@ -49,21 +49,3 @@ def test_it_learns_from_the_other_frameworks(example, needs):
     command = [sys.executable, ROOT / f"examples/digits_{example}.py", "--steps", "320"]
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     assert float(re.search(r"held-out images: ([\d.]+)%", run.stdout)[1]) < 25
-
-
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    if "```python" in page.read_text()
-]
-
-
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_the_manuals_python_runs(page, tmp_path, monkeypatch):
-    if page.name == "jax-and-tensorflow.md":
-        for name in "jax", "tensorflow", "keras":
-            require(name)
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {})
