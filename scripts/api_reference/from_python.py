@@ -75,6 +75,13 @@ def _resolved(item: griffe.Object | griffe.Alias) -> griffe.Object:
     return found
 
 
+def _is_shown(name: str, member: griffe.Object | griffe.Alias) -> bool:
+    """Of the special methods, those that have something to say."""
+    if name.startswith("__") and name != "__init__":
+        return name == "__call__" or member.has_docstring
+    return not name.startswith("_")
+
+
 def _entry(name: str, member: griffe.Object | griffe.Alias) -> Entry:
     item = _resolved(member)
     if isinstance(item, griffe.Function):
@@ -86,7 +93,7 @@ def _entry(name: str, member: griffe.Object | griffe.Alias) -> Entry:
         declaration = f"{name}({', '.join(map(str, item.bases))})" if item.bases else name
         if isinstance(maker, griffe.Function):
             declaration = _signature(name, maker, returns=False)
-        members = [_entry(key, each) for key, each in every.items() if not key.startswith("_")]
+        members = [_entry(key, each) for key, each in every.items() if _is_shown(key, each)]
         return Entry(name, f"class {declaration}", _text(item), members)
     assert isinstance(item, griffe.Attribute)
     declaration = f"{name}: {item.annotation}" if item.annotation else name
