@@ -1,3 +1,4 @@
+import random
 import shlex
 from pathlib import Path
 from typing import NamedTuple
@@ -53,3 +54,22 @@ def frames():
         return np.log(probabilities)
 
     return favouring
+
+
+@pytest.fixture
+def corpus(pathsum_command, frames):
+    """Writes m.tsv and the scores that it lists, and gives the lines that decoding must give."""
+
+    def write(count):
+        chance = random.Random(count)
+        Path("in").mkdir(exist_ok=True)
+        rows, lines = ["id\tpath\ttext\n"], []
+        for index in range(count):
+            text = " ".join(chance.choices(["a", "act", "at", "cat"], k=chance.randint(1, 4)))
+            np.save(f"in/{index}.npy", frames("_".join(text.replace(" ", "|"))))
+            rows.append(f"u{index}\tin/{index}.npy\t{text}\n")
+            lines.append(f"u{index}\t{text}\n")
+        Path("m.tsv").write_text("".join(rows))
+        return lines
+
+    return write

@@ -108,10 +108,10 @@ def test_bad_rows_of_a_manifest_are_reported_and_the_rest_go_on(run, frames):
     np.savez("both.npz", x=frames("a"), y=frames("a"))
     rows = {
         "a,gone.npy,a": "gone.npy: No such file",
-        "b,in/one.npy": "m: line 3 needs a text",
+        "b,in/one.npy": "m: line 3: there is no text for b",
         "c,in/one.npy,a, cat,0": "m: line 4 has 5 fields",
         "d,,a": "m: line 5 names no file",
-        "e,in/one.npy,a,1.5": "m: line 6 has an offset",
+        "e,in/one.npy,a,1.5": "m: line 6: a segment of stored scores needs --frame-seconds",
         "f,both.npz,a": "both.npz has 2 matrices",
         "two,in/two.npy,act,": "; 7 failed",
         "two,in/one.npy,act": "m: line 9 repeats two, of line 8",
@@ -140,7 +140,7 @@ def test_a_text_that_is_missing_or_given_twice_is_not_guessed(run):
     [
         ("", 2, "either INPUT or --manifest"),
         ("in --manifest lexicon.txt", 2, "either INPUT or --manifest"),
-        ("--manifest lexicon.txt", 1, "a manifest needs a column of texts and one of files"),
+        ("--manifest lexicon.txt", 1, "a manifest needs a header that names its column"),
         ("in --text a --transcripts in", 2, "not allowed with"),
         ("in --text a --prior-scale 1", 2, "--prior-scale needs --priors"),
         ("in --text a --min-confidence 50", 2, "from 0 to 1"),
@@ -181,9 +181,9 @@ def test_no_input_is_written_over(run, frames):
         "in/one.npy --text-file link -o link",
         "a.scp --text a -o in/one.npy",
         "--manifest m -o m",
-        "--manifest m -o in/one.npy",
     ]:
         assert "is an input too" in run(f"{ALIGN} --format jsonl {flags}", 2).err
+    assert "one.npy exists" in run(f"{ALIGN} --format jsonl --manifest m -o in/one.npy", 1).err
     assert "j/one.json is an input too" in run(f"{ALIGN} j --text a -o j", 1).err
     for flags in "a.scp -o in/one.npy", "in/one.npy --references in -o in/one.txt":
         assert "is an input too" in run(f"decode --tokens tokens.txt {flags}", 2).err
@@ -194,10 +194,13 @@ def test_a_folder_gets_each_format_of_each_utterance_and_no_id_leaves_it(run):
     write({"m": "id,path,text\n../up,in/one.npy,a cat\na/b,in/two.npy,act\na_b,in/one.npy,a"})
     flags = "-o out/ --format json --format SRT -o all.ctm --frame-seconds 0.02"
     errors = run(f"{ALIGN} --manifest m {flags}", 1).err
-    assert "out/a_b.json was written for an earlier utterance" in errors
+    assert "out/a_b.json exists, and was not written for a_b" in errors
     assert sorted(os.listdir("out")) == ["_._up.json", "_._up.srt", "a_b.json", "a_b.srt"]
     assert spans(Path("out/a_b.json").read_text()) == {"a/b": SPANS["two"]}
-    assert len(Path("all.ctm").read_text().splitlines()) == 4
+    assert len(Path("all.ctm").read_text().splitlines()) == 3
+    np.savez("clash.npz", **{"x:y": np.load("in/one.npy"), "x_y": np.load("in/two.npy")})
+    errors = run(f"{ALIGN} clash.npz --text a -o more/", 1).err
+    assert "more/x_y.json was written for an earlier utterance" in errors
 
 
 def test_lines_of_low_confidence_are_named_by_their_place_in_the_file(run, frames):

@@ -167,3 +167,13 @@ def test_a_model_without_an_output_layer_is_refused(folder, pathsum_command):
 def test_the_extra_is_named_if_it_is_missing(folder, pathsum_command, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert "pathsum[audio]" in pathsum_command(f"decode a.wav --model {folder}", 1).err
+
+
+def test_a_manifests_segment_is_decoded_as_a_file_of_its_samples(folder, pathsum_command):
+    soundfile.write("call.wav", noise(6).reshape(-1, 2), RATE, "FLOAT")
+    soundfile.write("part.wav", noise(6).reshape(-1, 2)[8000:32000, 1], RATE, "FLOAT")
+    Path("wav.scp").write_text("call call.wav\n")
+    Path("segments").write_text("part call 0.5 2 1\n")
+    flags = f"--model {folder} --format ctm"
+    alone = pathsum_command(f"decode part.wav {flags}").out
+    assert pathsum_command(f"decode --manifest . {flags}").out == alone != ""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .. import Alignment, LineSpan, Tokens, TokenSpan
-from ._transcript_sources import Transcript
+from ._transcripts import Transcript
 from ._utterances import Utterance
 
 
@@ -19,7 +19,7 @@ class Aligned:
 
     @cached_property
     def lines(self) -> list[LineSpan]:
-        """Numbered as in the transcript's file."""
+        """Numbered as the transcript's are."""
         return [
             line._replace(number=self.transcript.lines[line.number - 1][0])
             for line in self.alignment.lines

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ._aligned import Aligned
 from ._alignment_picture import picture
-from ._result_formats import ctm_line, json_number, json_span
+from ._result_formats import ctm_line, json_number, json_source, json_span
 from ._subtitles import srt, webvtt
 from ._textgrid import textgrid
 
@@ -26,7 +26,7 @@ def _json(aligned: Aligned) -> Iterator[str]:
     record = {
         "version": _JSON_VERSION,
         "id": aligned.utterance.id,
-        "file": aligned.utterance.path,
+        **json_source(aligned.utterance),
         "frames": aligned.frames,
         "score": json_number(alignment.score),
         "lines": [

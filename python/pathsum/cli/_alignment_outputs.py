@@ -2,23 +2,17 @@
 
 import contextlib
 import os
-import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
-from ._aligned import Aligned
 from ._alignment_formats import FORMATS
 from ._console import Console, UsageError
+from ._job import Result, Target
 from ._output_file import FileSet, content_suffix, text_output
 
 _FORMAT_OF_SUFFIX = {form.suffix.lower(): name for name, form in FORMATS.items()}
-
-
-class _Target(NamedTuple):
-    path: str
-    format: str
 
 
 def add_output_flags(parser: ArgumentParser) -> None:
@@ -40,13 +34,13 @@ def add_output_flags(parser: ArgumentParser) -> None:
     )
 
 
-def _targets(flags: Namespace) -> tuple[list[_Target], list[_Target]]:
+def _targets(flags: Namespace) -> tuple[list[Target], list[Target]]:
     """The files, and the folders."""
     formats = list(dict.fromkeys(flags.format or []))
     files, folders, used = [], [], set()
     for path in {os.path.realpath(path): path for path in flags.output or ["-"]}.values():
         if path != "-" and (path.endswith(("/", os.sep)) or os.path.isdir(path)):
-            folders += [_Target(path, name) for name in formats or ["json"]]
+            folders += [Target(path, name, FORMATS[name].suffix) for name in formats or ["json"]]
             used.update(formats)
             continue
         name = _FORMAT_OF_SUFFIX.get(content_suffix(path))
@@ -55,7 +49,7 @@ def _targets(flags: Namespace) -> tuple[list[_Target], list[_Target]]:
                 f"{_worded(path)} needs one --format, or a suffix such as .srt; for a file of "
                 "each format and utterance, give -o FOLDER/"
             )
-        files.append(_Target(path, name or [*formats, "jsonl"][0]))
+        files.append(Target(path, name or [*formats, "jsonl"][0]))
         used.add(files[-1].format)
     for name in set(formats) - used:
         raise UsageError(f"--format {name} is for no output, since a file's suffix gives its own")
@@ -74,9 +68,9 @@ class Outputs:
         self._inputs, self._console = inputs, console
         self._streams: list[IO[str]] = []
         self._made = FileSet([])
-        self.written = 0
+        self.targets = self._files + self._folders
         self._refuse_inputs()
-        for _, name in self._files + self._folders:
+        for _, name, _ in self.targets:
             if FORMATS[name].needs_seconds and not (flags.model or flags.frame_seconds):
                 raise UsageError(
                     f"{name} has times in seconds, so it needs --frame-seconds, such as 0.02"
@@ -87,12 +81,12 @@ class Outputs:
         self._refuse_inputs()
 
     def _refuse_inputs(self) -> None:
-        for path, _ in self._files:
+        for path, _, _ in self._files:
             if path != "-":
                 self._inputs.refuse_as_output(path)
 
     def check_room_for(self, utterances: int) -> None:
-        for path, name in self._files:
+        for path, name, _ in self._files:
             if utterances > 1 and not FORMATS[name].holds_many:
                 raise UsageError(
                     f"{_worded(path)} can hold one utterance as {name}, but there are several; "
@@ -103,34 +97,24 @@ class Outputs:
     def opened(self) -> Iterator[None]:
         """The files take their names only if the block succeeds."""
         with contextlib.ExitStack() as stack:
-            for folder, _ in self._folders:
+            for folder, _, _ in self._folders:
                 os.makedirs(folder, exist_ok=True)
-            self._streams = [stack.enter_context(text_output(path)) for path, _ in self._files]
+            self._streams = [stack.enter_context(text_output(path)) for path, _, _ in self._files]
             yield
 
-    def write(self, aligned: Aligned) -> None:
+    def write(self, result: Result) -> None:
         self._console.clear_progress()
-        for stream, (_, name) in zip(self._streams, self._files, strict=True):
-            _write(stream, name, aligned)
-        for folder, name in self._folders:
-            with self._console.going_on_after_faults(aligned.utterance.place):
-                path = self._new_file(folder, name, aligned)
+        for stream, target in zip(self._streams, self._files, strict=True):
+            stream.write(result.outputs[target.format])
+            stream.flush()
+        for folder in self._folders:
+            with self._console.going_on_after_faults(path := folder.file_for(result.id)):
+                if path in self._made:
+                    raise ValueError(
+                        f"{path} was written for an earlier utterance; give {result.id} another id"
+                    )
+                if path in self._inputs:
+                    raise ValueError(f"{path} is an input too; write to another folder")
                 with text_output(path) as stream:
-                    _write(stream, name, aligned)
+                    stream.write(result.outputs[folder.format])
                 self._made.add(path)
-        self.written += 1
-
-    def _new_file(self, folder: str, format: str, aligned: Aligned) -> str:
-        """An id may be a path, or come from a stranger's archive, but stays within the folder."""
-        stem = re.sub(r"^\.|[/\\:\0]", "_", aligned.utterance.id)
-        path = os.path.join(folder, stem + FORMATS[format].suffix)
-        if path in self._made:
-            raise ValueError(f"{path} was written for an earlier utterance; give this another id")
-        if path in self._inputs:
-            raise ValueError(f"{path} is an input too; write to another folder")
-        return path
-
-
-def _write(stream: IO[str], format: str, aligned: Aligned) -> None:
-    stream.writelines(f"{line}\n" for line in FORMATS[format].lines(aligned))
-    stream.flush()

@@ -53,6 +53,11 @@ def _worded(problem: object) -> str:
     return text.replace("--labels", "--write-labels") if operation[1] == "Fsa.write" else text
 
 
+def described(problem: object, place: str = "") -> str:
+    text = _worded(problem)
+    return text if text.startswith(place) else f"{place}: {text}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -68,24 +73,32 @@ class Console:
         self._is_terminal = sys.stderr.isatty()
         self._last_update = time.monotonic()
         self._shows_progress = False
+        self._topics: set[str] = set()
 
     def say(self, text: str) -> None:
         """For a result, which even --quiet shows."""
         self.clear_progress()
         print(text, file=sys.stderr)
 
-    def note(self, text: str) -> None:
-        if not self._quiet:
+    def note(self, text: str, topic: str | None = None) -> None:
+        if not self._quiet and self._is_new(topic):
             self.say(text)
 
-    def warn(self, problem: object) -> None:
-        self.say(f"pathsum: warning: {_worded(problem)}")
+    def warn(self, problem: object, topic: str | None = None) -> None:
+        if self._is_new(topic):
+            self.say(f"pathsum: warning: {_worded(problem)}")
+
+    def _is_new(self, topic: str | None) -> bool:
+        """Each worker finds the same things to say, so a topic is spoken of once."""
+        if topic is None or topic in self._topics:
+            return topic is None
+        self._topics.add(topic)
+        return True
 
     def fail(self, problem: object, place: str = "") -> None:
         """Reports an error, which the exit status will show."""
         self.failures += 1
-        text = _worded(problem)
-        self.say(f"pathsum: error: {text if text.startswith(place) else f'{place}: {text}'}")
+        self.say(f"pathsum: error: {described(problem, place)}")
 
     @contextlib.contextmanager
     def going_on_after_faults(self, place: str) -> Iterator[None]:

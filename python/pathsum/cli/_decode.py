@@ -1,43 +1,30 @@
 """Turn score matrices, or audio and a Hugging Face model, into text."""
 
-import re
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from itertools import chain
-from typing import Any
 
-from .. import Decoder, Hypothesis, Tokens
-from ._acoustic_model import model_folder
-from ._console import FAULTS, Console, UsageError, counted, some_of
-from ._decoder_flags import add_decoder_flags, given_decoder
-from ._error_rate import Errors, total_errors
+from ._console import Console, UsageError, counted, some_of
+from ._corpus import add_corpus_flags, check_corpus_flags, run_corpus
+from ._decoder_flags import add_decoder_flags
+from ._decoding import Decoding, Loaded, load
+from ._error_rate import REFERENCES, Errors, errors_in, total_errors
 from ._flags import positive_integer, refuse_flags
+from ._job import Result, Target, Totals
+from ._manifest import Manifest
 from ._output_file import content_suffix, refuse_overwriting, text_output
-from ._result_formats import FORMAT_OF_SUFFIX, FORMATS, result_lines
-from ._text import lines_of
-from ._transcripts import files_of_transcripts, read_transcripts
+from ._result_formats import FORMAT_OF_SUFFIX, FORMATS
+from ._run_settings import FLAGS_OF_MODELS
+from ._transcripts import TextsById, Transcript, files_of_transcripts
 from ._tuning import Weights, tuned
-from ._utterances import (
-    Utterance,
-    UtteranceReader,
-    add_input_flags,
-    given_model,
-    input_files,
-    with_pointed_files,
-)
-
-_BATCH_UTTERANCES = 32
-_BATCH_SCORES = 1 << 24
-_BATCH_SECONDS = 1.0
-"""The longest that results wait for later utterances to be read."""
-_DEFAULT_BOOST = 6.0
-
-Decoded = tuple[Utterance, list[Hypothesis]]
+from ._utterances import Pending, add_input_flags, input_files, with_pointed_files
+from ._work import plan_for
 
 
 def add_flags(parser: ArgumentParser) -> None:
     add_input_flags(parser)
+    add_corpus_flags(parser)
     add_decoder_flags(parser, "a Hugging Face CTC model's name or folder, for audio")
     hotwords = parser.add_argument_group(
         "hotwords", 'Each may end with its boost, as in "New York :8".'
@@ -63,7 +50,9 @@ def add_flags(parser: ArgumentParser) -> None:
         help="hypotheses for each utterance",
     )
     output.add_argument(
-        "--references", metavar="PATH", help="the true texts, to report error rates against"
+        "--references",
+        metavar="PATH",
+        help="the true texts, to report error rates against (default: the manifest's)",
     )
     output.add_argument(
         "--tune", action="store_true", help="first choose --lm-weight and --word-score on them"
@@ -71,147 +60,102 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace, console: Console) -> None:
-    form = flags.format or FORMAT_OF_SUFFIX.get(content_suffix(flags.output or ""), "text")
-    _check_flags(flags, form)
+    flags.format = flags.format or FORMAT_OF_SUFFIX.get(content_suffix(flags.output or ""), "text")
+    _check_flags(flags)
     files = input_files(flags, console)
-    named = "decoder", "tokens", "model", "lexicon", "lm", "graph", "words", "hotwords"
-    sources = (getattr(flags, name) for name in named)
+    sources = (getattr(flags, name, None) for name in (*FLAGS_OF_MODELS, "manifest"))
     truths = [] if flags.references is None else files_of_transcripts(flags.references)
     refuse_overwriting(flags.output, chain(with_pointed_files(files), sources, truths))
-    references = None if flags.references is None else read_transcripts(flags.references)
-    options = {"hotwords": _hotwords(flags), "threads": flags.threads}
-
-    with text_output(flags.output) as output:
-        decoder, model = given_decoder(flags), given_model(flags)
-        if model is not None and flags.decoder is not None:
-            _compare_tokens(decoder, flags, console)
-        if form != "text" and decoder.tokens is None:
-            console.warn("without --tokens, words are cut where the graph outputs them, often late")
-        decoder.stream(options["hotwords"])  # a bad hotword is not each utterance's fault
-        frame_seconds = flags.frame_seconds or (model.frame_seconds if model else None)
-        started = time.monotonic()
-        reader = UtteranceReader(console, tokens=decoder.tokens, kind=flags.scores, model=model)
-        utterances: Iterable[Utterance] = reader.read(files)
-        if references is not None and flags.tune:
-            utterances = list(utterances)
-            decoder = _tuned(decoder, utterances, references, options, console)
-
-        texts = []
-        for utterance, hypotheses in _decoded(
-            decoder, utterances, options | {"nbest": flags.nbest}, console
-        ):
-            console.clear_progress()
-            lines = result_lines(
-                form, utterance, hypotheses, is_nbest=flags.nbest > 1, frame_seconds=frame_seconds
-            )
-            output.writelines(f"{line}\n" for line in lines)
-            output.flush()
-            _warn_of_limits(utterance, hypotheses[0], console)
-            texts.append((utterance.id, hypotheses[0].text))
-        if not texts:  # which leaves any earlier output as it was
-            raise ValueError("nothing was decoded")
-
+    started = time.monotonic()
+    if flags.manifest is None:
+        totals = _decode_files(files, flags, console)
+    else:
+        totals = _decode_corpus(flags, console)
     failed = f"; {console.failures:,} failed" if console.failures else ""
     seconds = time.monotonic() - started
-    console.note(f"Decoded {counted(len(texts), 'utterance')} in {seconds:.1f} s{failed}.")
-    if references is not None:
-        _report_errors(texts, references, console)
+    console.note(f"Decoded {counted(totals.utterances, 'utterance')} in {seconds:.1f} s{failed}.")
+    _report_errors(totals, flags, console)
 
 
-def _check_flags(flags: Namespace, form: str) -> None:
+def _check_flags(flags: Namespace) -> None:
+    check_corpus_flags(flags)
     if flags.model is None:
         refuse_flags(flags, ["device"], "needs --model")
-        if form == "ctm" and flags.frame_seconds is None:
+        if flags.format == "ctm" and flags.frame_seconds is None:
             raise UsageError(
                 "CTM's times are in seconds, so it needs --frame-seconds, such as 0.02"
             )
-    if flags.references is None:
+    if flags.references is None and flags.manifest is None:
         refuse_flags(flags, ["tune"], "needs --references")
+    if flags.tune:
+        refuse_flags(flags, ["workers", "scheduler"], "cannot be given with --tune")
 
 
-def _compare_tokens(decoder: Decoder, flags: Namespace, console: Console) -> None:
-    try:
-        theirs = Tokens.read(model_folder(flags.model))
-    except ValueError:
-        return  # which may be why the decoder was given a list of its own
-    if decoder.tokens is not None and decoder.tokens.symbols != theirs.symbols:
-        console.warn(f"{flags.decoder} was compiled for other tokens than {flags.model}'s")
+def _decode_files(files: list[str], flags: Namespace, console: Console) -> Totals:
+    references = None if flags.references is None else TextsById(flags.references, None)
 
+    def find_text(pending: Pending) -> Transcript | None:
+        return None if references is None else references.get(pending.id)
 
-def _hotwords(flags: Namespace) -> dict[str, float] | None:
-    entries = list(flags.hotword)
-    if flags.hotwords is not None:
-        with lines_of(flags.hotwords) as lines:
-            entries += [line for _, line in lines]
-    boosts = {}
-    for entry in entries:
-        found = re.fullmatch(r"(.*\S)(?:\s+:|\s*\t)\s*([-+]?(?:\d+[.,]?\d*|\.\d+))", entry.strip())
-        text, boost = (
-            (found[1], float(found[2].replace(",", "."))) if found else (entry, _DEFAULT_BOOST)
+    with text_output(flags.output) as output:
+        job = Decoding(flags, console)
+        loaded: Iterable[Loaded | Result]
+        loaded = (load(each, find_text) for each in job.reader.pending(files))
+        if flags.tune:
+            _tune(job, loaded := list(loaded), console)
+        totals = Totals()
+        for result in job.results_of_loaded(loaded):
+            if result.error is not None:
+                console.fail(result.error)
+                continue
+            console.clear_progress()
+            output.write(result.outputs[flags.format])
+            output.flush()
+            totals.add(result)
+        if not totals.utterances:  # which leaves any earlier output as it was
+            raise ValueError("nothing was decoded")
+    if references is not None and totals.counts:
+        if (unused := len(references) - totals.counts[REFERENCES]) > 0:
+            console.note(f"The rates leave out {counted(unused, 'reference')} with no result.")
+    elif references is not None:
+        raise ValueError(
+            f"no utterance has a reference: their ids are {some_of(totals.uncounted)}, and the "
+            f"references' are {some_of(references.some_ids()) or 'none'}; start each line with "
+            "an id"
         )
-        boosts[" ".join(text.split())] = boost
-    return boosts or None
+    return totals
 
 
-def _batches(utterances: Iterable[Utterance]) -> Iterator[list[Utterance]]:
-    batch: list[Utterance] = []
-    started = time.monotonic()
-    for utterance in utterances:
-        batch.append(utterance)
-        is_full = (
-            len(batch) == _BATCH_UTTERANCES
-            or sum(each.log_probs.size for each in batch) > _BATCH_SCORES
-        )
-        if is_full or time.monotonic() - started > _BATCH_SECONDS:
-            yield batch
-            batch, started = [], time.monotonic()
-    if batch:
-        yield batch
+def _decode_corpus(flags: Namespace, console: Console) -> Totals:
+    manifest = Manifest(flags.manifest, flags.references, console)
+    plan, job = plan_for(Decoding, flags, manifest.source), None
+    if flags.tune:
+        job = Decoding(flags, console)
+        known = [each for each in manifest if each.text is not None and not each.fault]
+        find_text = plan.text_finder(known)
+        loaded = [load(plan.pending(job, each), find_text) for each in known]
+        vars(flags).update(_tune(job, loaded, console)._asdict())
+    return run_corpus(plan, manifest, [Target(flags.output or "-", flags.format)], console, job)
 
 
-def _decoded(
-    decoder: Decoder, utterances: Iterable[Utterance], options: dict[str, Any], console: Console
-) -> Iterator[Decoded]:
-    for batch in _batches(utterances):
-        try:
-            results = decoder.decode([each.log_probs for each in batch], **options)
-        except FAULTS:
-            for utterance in batch:  # to find whose fault it was
-                with console.going_on_after_faults(utterance.place):
-                    yield utterance, decoder.decode([utterance.log_probs], **options)[0]
-        else:
-            yield from zip(batch, results, strict=True)
-
-
-def _warn_of_limits(utterance: Utterance, best: Hypothesis, console: Console) -> None:
-    if not best.complete:
-        console.warn(
-            f"{utterance.place}: no path that the beam kept could end, so the text is partial"
-        )
-    if best.beam_tightened:
-        console.warn(f"{utterance.place}: --memory-limit narrowed the search")
-
-
-def _tuned(
-    decoder: Decoder,
-    utterances: list[Utterance],
-    references: dict[str, str],
-    options: dict[str, Any],
-    console: Console,
-) -> Decoder:
-    """Those of `utterances` that cannot be decoded are reported, and taken out of the list."""
-    utterances[:] = [utterance for utterance, _ in _decoded(decoder, utterances, options, console)]
-    _check_some_match([each.id for each in utterances], references)
-    known = [each for each in utterances if each.id in references]
-    trials: dict[Weights, Errors] = {}
+def _tune(job: Decoding, utterances: list[Loaded | Result], console: Console) -> Weights:
+    """Gives the job the weights that do best on those that have a reference and can be decoded."""
+    known = [
+        (each.utterance.log_probs, each.reference.text)
+        for each, result in zip(utterances, job.results_of_loaded(utterances), strict=True)
+        if isinstance(each, Loaded) and each.reference is not None and result.error is None
+    ]
+    if not known:
+        raise ValueError("--tune needs references, but no utterance that can be decoded has one")
+    decoder, trials = job.decoder, dict[Weights, Errors]()
 
     def errors_at(weights: Weights) -> int:
         console.progress(f"Tuning: {counted(len(trials), 'setting')} tried")
         found = decoder.with_options(**weights._asdict()).decode(
-            [each.log_probs for each in known], **options
+            [scores for scores, _ in known], **job.options
         )
         trials[weights] = total_errors(
-            (references[each.id], best.text) for each, (best, *_) in zip(known, found, strict=True)
+            (text, best.text) for (_, text), (best, *_) in zip(known, found, strict=True)
         )
         return trials[weights].total
 
@@ -222,32 +166,22 @@ def _tuned(
         f"{best.word_score:g}, which takes the word error rate from {trials[start].rate} to "
         f"{trials[best].rate}."
     )
-    return decoder.with_options(**best._asdict())
+    job.decoder = decoder.with_options(**best._asdict())
+    return best
 
 
-def _check_some_match(ids: Sequence[str], references: dict[str, str]) -> None:
-    if references.keys().isdisjoint(ids):
-        raise ValueError(
-            f"no utterance has a reference: their ids are {some_of(list(ids)) or 'none'}, and the "
-            f"references' are {some_of(list(references)) or 'none'}; start each line with an id"
-        )
-
-
-def _report_errors(
-    texts: list[tuple[str, str]], references: dict[str, str], console: Console
-) -> None:
-    ids = [id for id, _ in texts]
-    _check_some_match(ids, references)
-    if unknown := [id for id in ids if id not in references]:
+def _report_errors(totals: Totals, flags: Namespace, console: Console) -> None:
+    if not totals.counts:
+        if flags.references is not None:
+            raise ValueError(
+                f"{flags.references} has no text for any utterance, such as "
+                f"{some_of(totals.uncounted)}; start each line with an id"
+            )
+        return
+    if unknown := totals.utterances - totals.counts[REFERENCES]:
         console.warn(
-            f"the rates leave out {counted(len(unknown), 'utterance')} with no reference: "
-            f"{some_of(unknown)}"
+            f"the rates leave out {counted(unknown, 'utterance')} with no reference: "
+            f"{some_of(totals.uncounted)}"
         )
-    if unused := sorted(references.keys() - ids):
-        console.note(
-            f"The rates leave out {counted(len(unused), 'reference')} with no utterance: "
-            f"{some_of(unused)}"
-        )
-    pairs = [(references[id], text) for id, text in texts if id in references]
-    console.say(f"Word error rate: {total_errors(pairs)}")
-    console.say(f"Character error rate: {total_errors(pairs, of_characters=True)}")
+    console.say(f"Word error rate: {errors_in(totals.counts, 'word')}")
+    console.say(f"Character error rate: {errors_in(totals.counts, 'character')}")

@@ -1,10 +1,13 @@
 """Word and character error rates."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+REFERENCES = "references"
+"""The name of the count of utterances that have one."""
 
 
 class Errors(NamedTuple):
@@ -31,6 +34,8 @@ class Errors(NamedTuple):
 
 def edit_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> Errors:
     """The fewest edits and, among such, the fewest insertions. It keeps one row of the table."""
+    if reference == hypothesis:
+        return Errors(length=len(reference))
     ids = {item: id for id, item in enumerate(hypothesis)}
     found = np.array([ids[item] for item in hypothesis], np.int64)
     # A cell is `edit` times its edits, plus its insertions, less the cost of inserting all the
@@ -57,3 +62,16 @@ def total_errors(pairs: Iterable[tuple[str, str]], *, of_characters: bool = Fals
     split = (lambda text: " ".join(_words(text))) if of_characters else _words
     each = [edit_errors(split(reference), split(hypothesis)) for reference, hypothesis in pairs]
     return Errors(*map(sum, zip(*each, strict=True)))
+
+
+def error_counts(reference: str, hypothesis: str) -> dict[str, int]:
+    """Of words and of characters, by names under which many utterances' can be added up."""
+    counts = {REFERENCES: 1}
+    for unit in "word", "character":
+        errors = total_errors([(reference, hypothesis)], of_characters=unit == "character")
+        counts |= {f"{unit}_{name}": count for name, count in errors._asdict().items() if count}
+    return counts
+
+
+def errors_in(counts: Mapping[str, int], unit: str) -> Errors:
+    return Errors(*(counts.get(f"{unit}_{name}", 0) for name in Errors._fields))

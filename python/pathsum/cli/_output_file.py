@@ -9,7 +9,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from ._console import UsageError
 
@@ -54,15 +54,37 @@ def refuse_overwriting(output: str | None, inputs: Iterable[str | Path | None]) 
 
 
 @contextlib.contextmanager
-def _replacing(path: str) -> Iterator[IO[bytes]]:
-    if path.startswith("/dev/fd/") or path == "/dev/stdout" or _is_special(path):
+def naming(path: str) -> Iterator[None]:
+    """Gives the name to an error that has none, such as a full disk's."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None and error.errno is not None:
+            error.filename = path
+        raise
+
+
+class _Draft(io.FileIO):
+    def __init__(self, path: Path, mode: str) -> None:
+        super().__init__(str(path), mode)
+
+    def write(self, data: Any, /) -> int:
+        with naming(str(self.name)):
+            return super().write(data)
+
+
+@contextlib.contextmanager
+def _replacing(path: str, keeps_draft: bool) -> Iterator[IO[bytes]]:
+    if is_stream(path):
         with open(path, "ab") as stream:
             yield stream
         return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".pathsum-{secrets.token_hex(8)}.tmp")
+    if keeps_draft:
+        draft = kept_draft(path)
     try:
-        with draft.open("xb") as file:
+        with io.BufferedWriter(_Draft(draft, "w" if keeps_draft else "x")) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -74,23 +96,33 @@ def _replacing(path: str) -> Iterator[IO[bytes]]:
             error.filename = path
         raise
     finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+        if not keeps_draft:
+            with contextlib.suppress(OSError):
+                draft.unlink()
 
 
-def _is_special(path: str) -> bool:
-    """A pipe or a device, which must not be replaced."""
+def kept_draft(path: str) -> Path:
+    return Path(f"{os.path.realpath(path)}.partial")
+
+
+def is_stream(path: str) -> bool:
+    """Standard output, a pipe or a device, which must not be replaced."""
+    if path in ("-", "/dev/stdout") or path.startswith("/dev/fd/"):
+        return True
     return os.path.exists(path) and not os.path.isfile(path)
 
 
 @contextlib.contextmanager
-def text_output(path: str | None) -> Iterator[IO[str]]:
-    """UTF-8, and gzipped if the path ends in .gz. None and "-" are standard output."""
+def text_output(path: str | None, *, keeps_draft: bool = False) -> Iterator[IO[str]]:
+    """UTF-8, and gzipped if the path ends in .gz. None and "-" are standard output.
+
+    With `keeps_draft`, it grows as PATH.partial, which stays if the block fails.
+    """
     if path is None or path == "-":
         yield sys.stdout
         return
     with contextlib.ExitStack() as stack:
-        file = stack.enter_context(_replacing(path))
+        file = stack.enter_context(_replacing(path, keeps_draft))
         if path.lower().endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0))  # type: ignore[arg-type]
         text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="\n")  # type: ignore[type-var]

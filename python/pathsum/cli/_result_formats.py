@@ -50,6 +50,11 @@ def json_number(value: float) -> float | None:
     return round(value, 6) if math.isfinite(value) else None
 
 
+def json_source(utterance: Utterance) -> dict[str, Any]:
+    """Times count from the offset."""
+    return {"file": utterance.path} | ({"offset": utterance.offset} if utterance.offset else {})
+
+
 def json_span(span: Span, frame_seconds: float | None) -> dict[str, Any]:
     fields: dict[str, Any] = {"start_frame": span.start, "end_frame": span.end}
     if frame_seconds is not None:
@@ -63,7 +68,7 @@ def _json_line(
 ) -> str:
     record = {
         "id": utterance.id,
-        "file": utterance.path,
+        **json_source(utterance),
         "rank": rank,
         "text": hypothesis.text,
         "score": json_number(hypothesis.score),

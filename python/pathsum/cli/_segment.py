@@ -28,7 +28,7 @@ class Segment(NamedTuple):
             return slice(None)
         if max(self.channels) >= channels:
             raise ValueError(
-                f"there is no channel {max(self.channels)}: the audio has {channels}, counted from 0"
+                f"there is no channel {max(self.channels)}, of {channels} that count from 0"
             )
         return list(self.channels)
 

@@ -1,64 +1,94 @@
 """What was truly said or written, by utterance."""
 
-import contextlib
-import csv
-import json
-import re
-import statistics
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from ._console import Console
+from ._disk_map import DiskMap
+from ._rows import ID_COLUMNS, PATH_COLUMNS, Line, Row, read_rows
 from ._text import lines_of
 from ._utterances import as_id, file_stem
 
-Lines = list[tuple[int, str]]
-
 SUFFIXES = (".txt", ".lab")
 """Of a file that holds one utterance's text, in order of preference."""
-PATH_COLUMNS = ("path", "file", "file_name", "audio_filepath", "audio_path", "wav_filename")
-_ID_COLUMNS = ("id", "utt_id", "key")
-_TEXT_COLUMNS = ("text", "transcript", "transcription", "sentence")
 
 
-class Entry(NamedTuple):
-    """A row of a file that has many utterances' texts."""
+class Transcript(NamedTuple):
+    source: str
+    lines: list[Line]
+    row: int | None = None
+    """Its line in `source`, if that has many texts. `lines` are then numbered within the text."""
 
-    line: int
-    text: str
-    id: str | None
-    path: str | None = None
-    """It has this, or an id, or both."""
-    offset: object = None
-    """Where in that file the utterance starts, in NeMo's manifests."""
+    @classmethod
+    def of_row(cls, source: str, row: int, text: str) -> "Transcript":
+        return cls(source, list(enumerate(text.splitlines(), 1)), row)
 
     @property
-    def name(self) -> str:
-        return as_id((file_stem(self.path or "") if self.id is None else self.id).strip())
+    def text(self) -> str:
+        """Its line n is `lines[n - 1]`, whatever else might be taken for the end of a line."""
+        return "\n".join(" ".join(line.splitlines()) for _, line in self.lines)
 
 
-Entries = Iterator[Entry | ValueError]
-"""A fault stands in for a row that it spoils, if those after it can still be read."""
+class _Entry(NamedTuple):
+    id: str
+    line: int
+    text: str
+    rival: int | None = None
+    """A line that gives the id another text."""
 
 
-def read_transcripts(path: str) -> dict[str, str]:
-    """From a file, or a folder with an ID.txt or ID.lab for each utterance."""
-    if Path(path).is_dir():
-        return {id: _whole_text(only_file(files)) for id, files in files_by_id(path).items()}
-    texts: dict[str, str] = {}
-    for entry in read_entries(path):
-        if isinstance(entry, ValueError):
-            raise ValueError(f"{path}: {entry}")
-        if texts.setdefault(entry.name, entry.text) != entry.text:
-            raise ValueError(f"{path}: line {entry.line} gives {entry.name} a second text")
-    return texts
+class TextsById:
+    """From a file of many texts, or a folder with an ID.txt or ID.lab for each utterance.
 
+    With a console, a bad row spoils only its own utterance. Without one, it is an error.
+    """
 
-def read_entries(path: str) -> list[Entry | ValueError]:
-    with lines_of(path) as lines:
-        if entries := list(_entries(lines)):
-            return entries
-        raise ValueError("it has no texts")
+    def __init__(
+        self, path: str, console: Console | None, rows: Iterable[Row] | None = None
+    ) -> None:
+        self.path = path
+        self._files: dict[str, list[Path]] = {}
+        self._entries = DiskMap[_Entry]()
+        if os.path.isdir(path):
+            for file in files_of_transcripts(path):
+                self._files.setdefault(as_id(file.stem), []).append(file)
+            return
+        for row in read_rows(path) if rows is None else rows:
+            name = row.name(ID_COLUMNS) or file_stem(row.name(PATH_COLUMNS) or "")
+            if row.fault or not name or (text := row.text) is None:
+                fault = row.fault or "needs a text, and an id or a file"
+                if console is None:
+                    raise ValueError(f"{path}: line {row.line} {fault}")
+                console.fail(f"{path}: line {row.line} {fault}")
+                continue
+            first = self._entries.add(as_id(name), _Entry(as_id(name), row.line, text))
+            if first is not None and first.text.split() != text.split():
+                if console is None:
+                    raise ValueError(f"{path}: line {row.line} gives {first.id} a second text")
+                self._entries[first.id] = first._replace(rival=row.line)
+        if not self._entries:
+            raise ValueError(f"{path}: it has no texts")
+
+    def __len__(self) -> int:
+        return len(self._files) + len(self._entries)
+
+    def some_ids(self) -> list[str]:
+        return list(islice(self._files or (each.id for each in self._entries.values()), 4))
+
+    def get(self, id: str) -> Transcript | None:
+        if files := self._files.get(id):
+            with lines_of(file := _only_file(files)) as lines:
+                return Transcript(str(file), lines)
+        if (entry := self._entries.get(id)) is None:
+            return None
+        if entry.rival is not None:
+            raise ValueError(
+                f"{self.path} gives {id} two texts, on lines {entry.line} and {entry.rival}"
+            )
+        return Transcript.of_row(self.path, entry.line, entry.text)
 
 
 def files_of_transcripts(path: str) -> list[Path]:
@@ -67,133 +97,10 @@ def files_of_transcripts(path: str) -> list[Path]:
     return [file for file in sorted(Path(path).rglob("[!.]*")) if file.suffix.lower() in SUFFIXES]
 
 
-def files_by_id(folder: str) -> dict[str, list[Path]]:
-    files: dict[str, list[Path]] = {}
-    for file in files_of_transcripts(folder):
-        files.setdefault(as_id(file.stem), []).append(file)
-    return files
-
-
-def only_file(files: list[Path]) -> Path:
+def _only_file(files: list[Path]) -> Path:
     """Of those that are named for one utterance."""
     best = min(files, key=lambda file: SUFFIXES.index(file.suffix.lower()))
     for other in files:
         if other.parent != best.parent:
             raise ValueError(f"{best} and {other} are transcripts with the same name")
     return best
-
-
-def _whole_text(path: Path) -> str:
-    with lines_of(path) as lines:
-        return " ".join(line for _, line in lines)
-
-
-def _entries(lines: Lines) -> Entries:
-    if lines and re.match(r'\s*(\{\s*"|\[\s*(\{|$))', lines[0][1]):
-        return _json_records(lines)
-    for start, (_, line) in enumerate(lines[:10]):  # a title may come before the header
-        for delimiter in "\t,;":
-            names = [name.strip(' "').lower() for name in line.split(delimiter)]
-            if _is_header(names):
-                return _table(names, lines[start + 1 :], delimiter)
-    if lines and all(re.match(r"\s*[^\s|]+\|", line) for _, line in lines):
-        return _barred_lines(lines)
-    if all(re.search(r"\(\S+\)\s*$", line) for _, line in lines):
-        return _sclite_lines(lines)
-    return _kaldi_lines(lines)
-
-
-def _is_header(names: list[str]) -> bool:
-    return all(set(names) & set(kind) for kind in (_ID_COLUMNS + PATH_COLUMNS, _TEXT_COLUMNS))
-
-
-def _entry(number: int, record: dict[str, object]) -> Entry | ValueError:
-    id, path, text = (
-        next((record[name] for name in names if name in record), None)
-        for names in (_ID_COLUMNS, PATH_COLUMNS, _TEXT_COLUMNS)
-    )
-    id, path = (None if each is None else str(each).strip() or None for each in (id, path))
-    if not (id or path) or not isinstance(text, str):
-        return ValueError(f"line {number} needs a text, and an id or a file")
-    return Entry(number, text, id, path, record.get("offset"))
-
-
-def _json_records(lines: Lines) -> Entries:
-    """One on each line, or a list of them."""
-    is_list = lines[0][1].lstrip().startswith("[")
-    for number, text in [(lines[0][0], "\n".join(line for _, line in lines))] if is_list else lines:
-        try:
-            records = list(map(dict, json.loads(text) if is_list else [json.loads(text)]))
-        except (TypeError, ValueError, RecursionError) as error:
-            yield ValueError(f"line {number} does not start valid JSON: {error}")
-        else:
-            yield from (_entry(number, record) for record in records)
-
-
-def _unquoted(field: str) -> str:
-    """Only if a CSV writer could have quoted it so; other quotation marks are the text's own."""
-    is_quoted = len(field) > 1 and field[0] == field[-1] == '"'
-    if is_quoted and '"' not in field[1:-1].replace('""', ""):
-        return field[1:-1].replace('""', '"')
-    return field
-
-
-def _tsv_rows(lines: Lines, width: int) -> list[tuple[int, list[str]]]:
-    """Most leave quotation marks bare, so a row is a line, unless only quoting makes rows whole."""
-    rows = [(number, list(map(_unquoted, line.split("\t")))) for number, line in lines]
-    if any(len(fields) != width for _, fields in rows):
-        with contextlib.suppress(ValueError):
-            quoted = list(_csv_rows(lines, "\t"))
-            if all(len(fields) == width for _, fields in quoted):
-                return quoted
-    return rows
-
-
-def _csv_rows(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    texts = (f"{line}\n" for _, line in lines)
-    rows = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        yield from ((lines[rows.line_num - 1][0], fields) for fields in rows)
-    except csv.Error as error:
-        raise ValueError(f"line {lines[rows.line_num - 1][0]} is not valid CSV: {error}") from None
-
-
-def _table(names: list[str], lines: Lines, delimiter: str) -> Entries:
-    rows = _tsv_rows(lines, len(names)) if delimiter == "\t" else _csv_rows(lines, delimiter)
-    for number, fields in rows:
-        if any(fields[len(names) :]):
-            yield ValueError(
-                f"line {number} has {len(fields)} fields, but the header has {len(names)}; put "
-                f"quotes around a text with {delimiter!r} in it"
-            )
-        elif any(fields):
-            yield _entry(number, dict(zip(names, fields, strict=False)))
-
-
-def _barred_lines(lines: Lines) -> Entries:
-    """Speech synthesis's lists: an id or a file, and then texts or speakers in any order.
-
-    The fullest column is taken, which in LJSpeech is the one with its numbers spelled out.
-    """
-    rows = [(number, line.split("|")) for number, line in lines]
-    width = statistics.mode(len(fields) for _, fields in rows)
-    whole = [fields for _, fields in rows if len(fields) == width]
-    column = max(range(width - 1, 0, -1), key=lambda at: sum(len(row[at]) for row in whole))
-    for number, fields in rows:
-        if len(fields) != width:
-            yield ValueError(f"line {number} has {len(fields)} fields, but most have {width}")
-        else:
-            is_file = re.search(r"\.[A-Za-z]\w{1,3}$", fields[0])
-            yield _entry(number, {"path" if is_file else "id": fields[0], "text": fields[column]})
-
-
-def _sclite_lines(lines: Lines) -> Entries:
-    for number, line in lines:
-        text, _, id = line.rstrip().removesuffix(")").rpartition("(")
-        yield Entry(number, text, id)
-
-
-def _kaldi_lines(lines: Lines) -> Entries:
-    for number, line in lines:
-        id, *text = line.split(maxsplit=1)
-        yield Entry(number, "".join(text), id)

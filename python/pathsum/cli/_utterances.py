@@ -20,9 +20,11 @@ from . import _audio, _kaldi, _score_files
 from ._acoustic_model import AcousticModel
 from ._console import FAULTS, Console, counted
 from ._flags import positive_integer, positive_number
+from ._listed import Listed
 from ._output_file import content_suffix
 from ._score_files import Form, Stored, form_of, stored_utterances
 from ._score_kinds import KINDS, Matrix, checked, kind_of, log_probabilities
+from ._segment import WHOLE, Segment
 from ._text import head_of, numbered_lines, opened
 
 
@@ -34,6 +36,8 @@ class Utterance(NamedTuple):
     """For messages."""
     log_probs: Matrix
     waveform: _audio.Waveform | None
+    offset: float = 0.0
+    """Where in the file it starts, in seconds."""
 
 
 class Pending(NamedTuple):
@@ -52,10 +56,10 @@ class _ModelLogits(np.ndarray[Any, Any]):
     """A slice has none."""
 
 
-def add_input_flags(parser: ArgumentParser, *, required: bool = True) -> None:
+def add_input_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "inputs",
-        nargs="+" if required else "*",
+        nargs="*",
         metavar="INPUT",
         help="scores (.npy, .npz, CSV, JSON, Kaldi's .ark or .scp), audio, a folder of either, or "
         "- for standard input",
@@ -110,7 +114,8 @@ def input_files(flags: Namespace, console: Console) -> list[str]:
 
 
 def file_stem(path: str) -> str:
-    return Path(re.sub(r"(?i)\.gz$", "", path)).stem
+    """Manifests that were made on Windows have its separators."""
+    return Path(re.sub(r"(?i)\.gz$", "", path.replace("\\", "/"))).stem
 
 
 def file_ids(files: list[str]) -> dict[str, str]:
@@ -152,10 +157,12 @@ class UtteranceReader:
         tokens: Tokens | None = None,
         kind: str | None = None,
         model: AcousticModel | None = None,
+        frame_seconds: float | None = None,
         says_kinds: bool = True,
     ) -> None:
         self._console, self._tokens, self._kind, self._model = console, tokens, kind, model
         self._says_kinds = says_kinds
+        self.frame_seconds = frame_seconds or (model.frame_seconds if model else None)
         self.kinds_found: list[str] = []
         self._ids: set[str] = set()
         self._status = ""
@@ -176,12 +183,31 @@ class UtteranceReader:
                     place = path if key is None and position is None else f"{path}: {id}"
                     yield Pending(id, path, place, partial(self._utterance, id, path, place, load))
 
-    def listed(self, files: Sequence[tuple[str, str]]) -> Iterator[Pending]:
-        """Each pair is an id, and the file that holds that utterance alone."""
-        for (id, path), show_progress in zip(files, self._progress(len(files)), strict=True):
-            show_progress()
-            load = partial(self._only_matrix, path, "a manifest needs a file for each")
-            yield Pending(id, path, path, partial(self._utterance, id, path, path, load))
+    def listed(self, row: Listed, place: str, folders: Sequence[str]) -> Pending:
+        """A manifest's utterance. A relative path starts at the first of `folders` that has it."""
+
+        def load() -> Utterance:
+            location = _located(row.path, folders)
+            if os.path.isfile(location):
+                scores = self._only_matrix(
+                    location, "a manifest needs a file for each", row.segment
+                )
+            else:
+                scores = self._part(self._pointed_at(location, Path()), row.segment)
+            waveform = getattr(scores, "waveform", None)
+            log_probs = self._log_probs(scores, place)
+            return Utterance(row.id, row.path, place, log_probs, waveform, row.segment.start or 0.0)
+
+        return Pending(row.id, row.path, place, load)
+
+    def _part(self, scores: NDArray[Any], segment: Segment) -> NDArray[Any]:
+        """Of scores that were stored."""
+        if segment.start is None or (not segment.start and segment.end is None):
+            return scores
+        if self.frame_seconds is None:
+            raise ValueError("a segment of stored scores needs --frame-seconds")
+        frames = segment.steps(len(scores), 1 / self.frame_seconds)
+        return scores[frames.start : frames.stop]
 
     def _progress(self, files: int) -> Iterator[Callable[[], None]]:
         """For each file, a function that says how far the reading has come."""
@@ -207,13 +233,13 @@ class UtteranceReader:
         return Utterance(id, path, place, log_probs, getattr(scores, "waveform", None))
 
     def _stored(
-        self, path: str | Path, file: IO[bytes], *, follow: bool = True
+        self, path: str | Path, file: IO[bytes], *, follow: bool = True, segment: Segment = WHOLE
     ) -> Iterator[Stored]:
         head = head_of(file)
         if not head:
             raise ValueError("the file is empty")
         if _audio.is_audio(head):
-            yield Stored(None, None, partial(self._model_scores, path, file))
+            yield Stored(None, None, partial(self._model_scores, path, file, segment))
         elif follow and is_script(path, head):
             for key, location in _script_entries(file):
                 yield Stored(key, None, partial(self._pointed_at, location, Path(path)))
@@ -222,12 +248,14 @@ class UtteranceReader:
         else:
             yield from stored_utterances(file)
 
-    def _only_matrix(self, path: str | Path, remedy: str) -> NDArray[Any]:
+    def _only_matrix(self, path: str | Path, remedy: str, segment: Segment = WHOLE) -> NDArray[Any]:
         with opened(path) as file:
-            matrices = [stored.load() for stored in self._stored(path, file, follow=False)]
+            found = self._stored(path, file, follow=False, segment=segment)
+            matrices = [stored.load() for stored in found]
         if len(matrices) != 1:
             raise ValueError(f"{path} has {len(matrices)} matrices; {remedy}")
-        return matrices[0]
+        [matrix] = matrices
+        return matrix if isinstance(matrix, _ModelLogits) else self._part(matrix, segment)
 
     def _pointed_at(self, text: str, script: Path) -> NDArray[Any]:
         path, offset, part = _kaldi.parse_location(text, script)
@@ -241,15 +269,17 @@ class UtteranceReader:
                 raise ValueError(f"{text} is not within a matrix of shape {list(matrix.shape)}")
         return matrix[part] if part else matrix
 
-    def _model_scores(self, path: str | Path, file: IO[bytes]) -> NDArray[Any]:
+    def _model_scores(self, path: str | Path, file: IO[bytes], segment: Segment) -> NDArray[Any]:
         if self._model is None:
             raise ValueError("this is audio, which needs --model")
 
         def show(done: float) -> None:
-            self._console.progress(f"{self._status}; {done:.0%} of this one")
+            if self._status:
+                self._console.progress(f"{self._status}; {done:.0%} of this one")
 
         waveform = _audio.Waveform(self._model.rate, self._model.hop)
-        with contextlib.closing(_audio.audio_blocks(file, path, self._model.rate, show)) as blocks:
+        blocks = _audio.audio_blocks(file, path, self._model.rate, show, segment)
+        with contextlib.closing(blocks):
             logits = self._model.logits(waveform.traced(blocks)).view(_ModelLogits)
         logits.waveform = waveform
         return logits
@@ -272,9 +302,20 @@ class UtteranceReader:
             if self._says_kinds:
                 self._console.note(
                     f"Taking {place}, and any like it, as {KINDS[kind]}, and normalising each "
-                    "frame; --scores overrides this."
+                    "frame; --scores overrides this.",
+                    topic=kind,
                 )
         return log_probabilities(matrix, kind)
+
+
+def _located(location: str, folders: Sequence[str]) -> str:
+    """It may end in Kaldi's offset and range, and have Windows' separators."""
+    names = dict.fromkeys([location, os.path.expanduser(location.replace("\\", "/"))])
+    choices = [os.path.join(folder, name) for name in names for folder in folders]
+    for choice in choices:
+        if os.path.exists(choice) or os.path.exists(_kaldi.parse_location(choice, Path()).path):
+            return choice
+    return choices[0]
 
 
 def _check_classes(tokens: Tokens, scores: NDArray[Any]) -> None:
