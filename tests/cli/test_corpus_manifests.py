@@ -232,6 +232,20 @@ def test_whatever_a_csv_writer_writes_is_read_back(delimiter, run):
     assert [text for *_, text in rows_of("m")] == texts
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '"my a.wav"|"a"\nb.wav|at\n|\n',
+        '{"path": "my a.wav", "text": "a"}\n{"file": "b", "text": "at"}',
+    ],
+)
+def test_a_title_does_not_hide_a_form_that_has_no_header(rows, run):
+    write({"m": f"My corpus\n{rows}"})
+    fault, *found = rows_of("m")
+    assert isinstance(fault, str)
+    assert [(id, text) for id, *_, text in found] == [("my_a", "a"), ("b", "at")]
+
+
 def test_bare_quotation_marks_join_no_rows_of_a_tsv(run):
     write({"m": 'path\ttext\na.wav\t"Go\nb.wav\thome"\npath\ttext\nc.wav\t"Now," I said\n'})
     assert [text for *_, text in rows_of("m")] == ['"Go', 'home"', '"Now," I said']

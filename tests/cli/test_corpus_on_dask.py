@@ -184,8 +184,12 @@ def test_a_cluster_without_what_it_needs(run, corpus, tmp_path):
     with scheduler_in(tmp_path) as (address, scheduler):
         command = f"{DECODE} --scheduler {address} -o out"
         assert "has had no workers for 2 s" in drive(command, 1, {PATIENCE: "2s"})
-        with workers_of(address, tmp_path, "--no-nanny", {"PROBE_VERSION": "0.0.9"}):
+        with workers_of(address, tmp_path, "--no-nanny", {"PROBE_VERSION": "0.0.9"}) as worker:
             assert "cannot start: it has pathsum 0.0.9" in run(command, 1).err
+            with distributed.Client(address, set_as_default=False) as client:
+                client.run(exec, "import sys; sys.modules['pathsum.cli._worker'] = None")
+            assert re.search("ModuleNotFoundError.*needs this version", run(command, 1).err)
+            assert worker.poll() is None
         with driver(command, {PATIENCE: "20s"}) as process:
             while "Waiting for workers" not in (line := process.stderr.readline()):
                 assert line

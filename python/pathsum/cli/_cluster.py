@@ -7,11 +7,12 @@ import hashlib
 import importlib
 import logging
 import os
+import pickle
 import queue
 import signal
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any
@@ -25,10 +26,7 @@ from ._worker import Report, SetupError, release, run_chunk
 
 _POLL_SECONDS = 0.5
 _LOST = "the scheduler has stopped answering, or has cancelled the work"
-_CLUSTER_NEEDS = (
-    "the scheduler and every worker need this version of pathsum, and every worker needs the files "
-    "at the same paths"
-)
+_CLUSTER_NEEDS = "every worker needs this version of pathsum, and the files at the same paths"
 
 
 def _dask() -> tuple[Any, Any]:
@@ -73,7 +71,10 @@ def _local_client(workers: int) -> Iterator[Any]:
     options = {
         # `dispatched` does the retrying, and each death costs a worker's start.
         "distributed.scheduler.allowed-failures": 0,
+        # These serve only the dashboard, and take time from the work.
         "distributed.worker.profile.enabled": False,
+        "distributed.admin.tick.interval": "1s",
+        "distributed.admin.system-monitor.interval": "10s",
         # Trimming makes every large array fault its pages in anew.
         "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     }
@@ -116,12 +117,23 @@ def _remote_client(address: str) -> Iterator[Any]:
         logging.disable()  # Dask's tracebacks would repeat our errors
         try:
             client = distributed.Client(**where, set_as_default=False)
-        except (KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
+        except Exception as error:  # a bad address or file raises many kinds
+            cause = f" ({error})" if str(error) else ""
             raise ValueError(
-                f"no Dask scheduler answers at {address} ({error}); give an address such as "
+                f"no Dask scheduler answers at {address}{cause}; give an address such as "
                 "tcp://HOST:8786, or a scheduler's file"
             ) from None
         yield stack.enter_context(client)
+
+
+def _sealed(task: Callable[[], Report]) -> Callable[[], Report]:
+    """A task that Dask can unpack without pathsum, since a worker dies of one that it cannot."""
+    data = importlib.import_module("cloudpickle").dumps(task)
+
+    def run() -> Any:  # a local function travels by value
+        return pickle.loads(data)()
+
+    return run
 
 
 class Cluster:
@@ -151,11 +163,10 @@ class Cluster:
         raise ValueError("the workers died while loading the models, perhaps for lack of memory")
 
     def submit(self, chunk: Chunk, worker: str | None = None) -> None:
-        # As a partial, so that Dask does not search the rows for keys of its own.
         task = partial(run_chunk, __version__, self._name, self._plan, [each for _, each in chunk])
         where = {} if worker is None else {"workers": [worker], "allow_other_workers": True}
         with self._reaching_the_scheduler():
-            future = self._client.submit(task, key=f"pathsum-{uuid.uuid4().hex}", **where)
+            future = self._client.submit(_sealed(task), key=f"pathsum-{uuid.uuid4().hex}", **where)
         self._chunks[future] = chunk
         future.add_done_callback(self._finished.put)
 

@@ -16,17 +16,18 @@ class DiskMap(Generic[Value]):
     def __init__(self) -> None:
         import sqlite3  # which some builds of Python lack, and only a corpus needs
 
-        self._fault = sqlite3.OperationalError
-        self._database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-        weakref.finalize(self, self._database.close)
+        self._fault = sqlite3.DatabaseError
+        database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, database.close)
+        self._cursor = database.cursor()
         self._run("PRAGMA journal_mode = OFF")
         self._run("CREATE TABLE map (key BLOB UNIQUE, value BLOB)")
         self._run("BEGIN")
         self._count = 0
 
-    def _run(self, statement: str, *values: object) -> Any:
+    def _run(self, statement: str, *values: object) -> list[Any]:
         try:
-            return self._database.execute(statement, values)
+            return self._cursor.execute(statement, values).fetchall()
         except self._fault as error:
             raise OSError(
                 f"a temporary file cannot be written ({error}); make room, or set TMPDIR"
@@ -36,13 +37,16 @@ class DiskMap(Generic[Value]):
         return self._count
 
     def get(self, key: str) -> Value | None:
-        found = self._run("SELECT value FROM map WHERE key = ?", _bytes(key)).fetchone()
-        return None if found is None else pickle.loads(found[0])
+        if not self._count:
+            return None
+        found = self._run("SELECT value FROM map WHERE key = ?", _bytes(key))
+        return pickle.loads(found[0][0]) if found else None
 
     def add(self, key: str | None, value: Value) -> Value | None:
         """If the key has a value already, that stays, and is returned. None matches no key."""
         statement = "INSERT OR IGNORE INTO map VALUES (?, ?)"
-        if self._run(statement, None if key is None else _bytes(key), pickle.dumps(value)).rowcount:
+        self._run(statement, None if key is None else _bytes(key), pickle.dumps(value))
+        if self._cursor.rowcount:
             self._count += 1
             return None
         assert key is not None
@@ -56,7 +60,7 @@ class DiskMap(Generic[Value]):
         """In the order in which they were added."""
         for first in range(1, self._count + 1, _ROWS_AT_ONCE):
             statement = "SELECT value FROM map WHERE rowid >= ? ORDER BY rowid LIMIT ?"
-            for (value,) in self._run(statement, first, _ROWS_AT_ONCE).fetchall():
+            for (value,) in self._run(statement, first, _ROWS_AT_ONCE):
                 yield pickle.loads(value)
 
 

@@ -9,7 +9,9 @@ from ._listed import Listed
 from ._work import Chunk, Plan, Workers
 
 _CHUNK_SECONDS = 0.5
-"""A task costs Dask milliseconds, and a kill loses the chunks that are under way."""
+"""Short, since a kill loses the chunks that are under way."""
+_MOST_CHUNKS_A_SECOND = 50
+"""Each costs Dask milliseconds, so a large cluster gets longer ones."""
 _MOST_IN_A_CHUNK = 256
 _CHUNKS_FOR_A_SLOT = 2
 """So that a worker has its next chunk at hand."""
@@ -36,7 +38,8 @@ def dispatched(
         chunk, done = workers.next_done()
         under_way -= 1
         if done is not None:
-            fitting = int(len(chunk) * _CHUNK_SECONDS / max(done.seconds, 1e-6))
+            seconds = max(_CHUNK_SECONDS, workers.slots / _MOST_CHUNKS_A_SECOND)
+            fitting = int(len(chunk) * seconds / max(done.seconds, 1e-6))
             size = max(1, min(fitting, 2 * size, _MOST_IN_A_CHUNK))
             yield chunk, done.results
         elif len(chunk) > 1:

@@ -60,17 +60,20 @@ class Manifest:
 
     def _store(self, utterances: Iterator[Listed], console: Console) -> None:
         self._utterances = DiskMap[Listed]()
-        self._uses = DiskMap[tuple[str | None, bool]]()
-        """For the name of each file in rows with no id: its one path, and whether it recurs."""
+        self._paths_differ = DiskMap[bool]()
+        """For each file's name that recurs in rows with no id."""
+        first_paths = DiskMap[str]()
         self.has_texts = self._texts is not None
         for each in utterances:
             self._utterances.add(None, each)
             self.has_texts |= each.text is not None
             if each.path and not each.id:
                 stem = file_stem(each.path)
-                use = self._uses.add(stem, (each.path, False))
-                if use is not None and use[0] is not None and use != (each.path, True):
-                    self._uses[stem] = each.path if use[0] == each.path else None, True
+                if (first := first_paths.add(stem, each.path)) is not None:
+                    if first != each.path:
+                        self._paths_differ[stem] = True
+                    else:
+                        self._paths_differ.add(stem, False)
             if len(self) % 1000 == 0:
                 console.progress(f"Reading {self.source}: {counted(len(self), 'row')}")
         if not len(self):
@@ -100,12 +103,13 @@ class Manifest:
     def _made_id(self, utterance: Listed) -> str:
         """The file's name, with as much more as it takes to tell the rows apart."""
         stem = file_stem(utterance.path)
-        only_path, recurs = self._uses.get(stem) or (None, False)
-        id = stem if only_path else utterance.path
+        if (paths_differ := self._paths_differ.get(stem)) is None:
+            return stem
+        id = utterance.path if paths_differ else stem
         start, end, channels = utterance.segment
-        if recurs and start is not None:
+        if start is not None:
             id += "".join(f"-{1000 * time:08.0f}" for time in (start, end) if time is not None)
-        if recurs and channels is not None:
+        if channels is not None:
             id += "".join(f"-{channel}" for channel in channels)
         return id
 

@@ -28,6 +28,8 @@ PATH_COLUMNS = (
 )
 TEXT_COLUMNS = ("text", "transcript", "transcription", "sentence", "wrd")
 
+_JSON_LINE = r'\s*\{\s*"'
+_BARRED_LINE = r"\s*[^\s|]+\||[^\t|]*\.[A-Za-z]\w{1,3}\s*\|"
 _LINES_THAT_TELL_THE_FORM = 1000
 _MOST_TITLE_LINES = 10
 _MOST_LINES_IN_A_TSV_ROW = 100
@@ -79,14 +81,19 @@ def _rows(rest: Iterator[Line]) -> Iterator[Row]:
         return iter(())
     if re.match(r"\s*\[\s*(\{|$)", head[0][1]):
         return _json_list(list(lines))
-    if re.match(r'\s*\{\s*"', head[0][1]):
+
+    def share(pattern: str) -> float:
+        """Not all need match, so that a title or a broken line is a fault of its own."""
+        return sum(re.match(pattern, line) is not None for _, line in head) / len(head)
+
+    if re.match(_JSON_LINE, head[0][1]) or share(_JSON_LINE) >= 0.5:
         return _json_lines(lines)
     if header := _header([line for _, line in head[:_MOST_TITLE_LINES]]):
         start, delimiter, names = header
         return _table(names, islice(lines, start + 1, None), delimiter)
-    if all(re.match(r"\s*[^\s|]+\|", line) for _, line in head):
+    if share(_BARRED_LINE) >= 0.5:
         return _barred_rows(head, lines)
-    if all(_sclite_row(*line).fault is None for line in head):
+    if sum(_sclite_row(*line).fault is None for line in head) > 0.9 * len(head):
         return (_sclite_row(*line) for line in lines)
     return _kaldi_rows(lines)
 
@@ -218,12 +225,14 @@ def _barred_rows(head: list[Line], lines: Iterable[Line]) -> Iterator[Row]:
 
     The fullest column is taken, which in LJSpeech is the one with its numbers spelled out.
     """
-    sample = [line.split("|") for _, line in head]
+    sample = [line.split("|") for _, line in head if "|" in line]
     width = statistics.mode(map(len, sample))
     whole = [fields for fields in sample if len(fields) == width]
     column = max(range(width - 1, 0, -1), key=lambda at: sum(len(row[at]) for row in whole))
     for number, line in lines:
-        fields = line.split("|")
+        fields = list(map(_unquoted, line.split("|")))
+        if not "".join(fields).strip():
+            continue
         name = "path" if re.search(r"\.[A-Za-z]\w{1,3}\s*$", fields[0]) else "id"
         if len(fields) == width:
             yield Row(number, {name: fields[0], "text": fields[column]})
@@ -235,7 +244,7 @@ def _sclite_row(number: int, line: str) -> Row:
     text, bracket, id = line.rstrip().rpartition("(")
     if bracket and re.fullmatch(r"\S+\)", id):
         return Row(number, {"id": id[:-1], "text": text})
-    return Row(number, {}, "does not end in an (id), as those before it do")
+    return Row(number, {}, "does not end in an (id), as the others do")
 
 
 def _kaldi_rows(lines: Iterable[Line]) -> Iterator[Row]:

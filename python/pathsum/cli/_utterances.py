@@ -27,6 +27,8 @@ from ._score_kinds import KINDS, Matrix, checked, kind_of, log_probabilities
 from ._segment import WHOLE, Segment
 from ._text import head_of, numbered_lines, opened
 
+_SPACE = re.compile(r"\s")
+
 
 class Utterance(NamedTuple):
     id: str
@@ -87,7 +89,7 @@ def given_model(flags: Namespace) -> AcousticModel | None:
 
 
 def as_id(name: str) -> str:
-    return re.sub(r"\s", "_", name) or "_"
+    return _SPACE.sub("_", name) or "_"
 
 
 def input_files(flags: Namespace, console: Console) -> list[str]:
@@ -115,7 +117,8 @@ def input_files(flags: Namespace, console: Console) -> list[str]:
 
 def file_stem(path: str) -> str:
     """Manifests that were made on Windows have its separators."""
-    return Path(re.sub(r"(?i)\.gz$", "", path.replace("\\", "/"))).stem
+    name = path.replace("\\", "/").rpartition("/")[2]
+    return os.path.splitext(name[:-3] if name[-3:].lower() == ".gz" else name)[0]
 
 
 def file_ids(files: list[str]) -> dict[str, str]:
