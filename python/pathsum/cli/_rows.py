@@ -29,7 +29,7 @@ PATH_COLUMNS = (
 TEXT_COLUMNS = ("text", "transcript", "transcription", "sentence", "wrd")
 
 _JSON_LINE = r'\s*\{\s*"'
-_BARRED_LINE = r"\s*[^\s|]+\||[^\t|]*\.[A-Za-z]\w{1,3}\s*\|"
+_BARRED_LINE = r'\s*[^\s|]+\||[^\t|]*\.[A-Za-z]\w{1,3}"?\s*\|'
 _LINES_THAT_TELL_THE_FORM = 1000
 _MOST_TITLE_LINES = 10
 _MOST_LINES_IN_A_TSV_ROW = 100
