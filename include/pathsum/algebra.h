@@ -13,21 +13,30 @@
 
 namespace pathsum {
 
+/// Which of a transducer's two labels is meant.
 enum class Side : std::uint8_t { input, output };
 
+/// Options for `arc_sort`.
 struct ArcSortOptions {
+  /// The label to sort by.
   Side by = Side::input;
+  /// If given, it is filled.
   ArcMaps* arc_maps = nullptr;
 };
 
+/// Options for `project`.
 struct ProjectOptions {
+  /// The labels to keep.
   Side side = Side::input;
+  /// If given, it is filled.
   ArcMaps* arc_maps = nullptr;
 };
 
+/// Options for `closure`.
 struct ClosureOptions {
   /// Leaves out the path of no repeats.
   bool plus = false;
+  /// If given, it is filled.
   ArcMaps* arc_maps = nullptr;
 };
 

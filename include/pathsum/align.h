@@ -15,8 +15,8 @@
 #include "pathsum/array.h"
 #include "pathsum/context.h"
 #include "pathsum/error.h"
-#include "pathsum/hypothesis.h"
 #include "pathsum/lexicon.h"
+#include "pathsum/spans.h"
 #include "pathsum/targets.h"
 #include "pathsum/tokens.h"
 
@@ -28,18 +28,23 @@ class Reader;
 
 /// A line of a transcript, from its first word's start to its last word's end.
 struct LineSpan {
+  /// The line as it was written.
   std::string text;
+  /// Its first frame.
   std::int64_t start = 0;
+  /// The frame after its last.
   std::int64_t end = 0;
   /// As a word's, but also lowered by speech within the line that the path had to call blank.
   double confidence = 0;
   /// The text's lines count from 1, those without words included.
   std::int64_t number = 0;
+  /// Its words, in order.
   std::vector<WordSpan> words;
 
   bool operator==(const LineSpan&) const = default;
 };
 
+/// The best path of one utterance, and where it puts each token, word and line.
 struct Alignment {
   /// A class for each frame.
   std::vector<Label> path;
@@ -51,13 +56,15 @@ struct Alignment {
   /// Frames for each token, which add up to them all. Two tokens share the blanks between them
   /// equally, the earlier taking an odd one. Blanks at either end go to the token there.
   std::vector<std::int64_t> durations;
-  /// These two come from an `Aligner` only.
+  /// The text's words. Only an `Aligner` gives them.
   std::vector<WordSpan> words;
+  /// The text's lines that have words. Only an `Aligner` gives them.
   std::vector<LineSpan> lines;
 
   bool operator==(const Alignment&) const = default;
 };
 
+/// Options for `align`.
 struct AlignOptions {
   /// The blank's column. A negative one counts from the end.
   std::int64_t blank = 0;
@@ -75,31 +82,39 @@ std::vector<Alignment> align(const Scores& scores, const Targets& targets,
 
 /// Where there may be speech that the transcript does not hold.
 enum class Unmatched : std::uint8_t {
-  none,
+  none,   ///< nowhere
   ends,   ///< before and after it
   lines,  ///< there, and between its lines
 };
 
+/// How an `Aligner` reads text.
 struct AlignerOptions {
   /// Its pronunciations of a word are used in place of the word's spelling.
   std::optional<Lexicon> lexicon = {};
+  /// Where speech may go unmatched.
   Unmatched unmatched = Unmatched::none;
   /// Added for each frame, not blank, that a wildcard or unmatched speech takes.
   double wildcard_score = -1;
 };
 
+/// Options for `Aligner::align`.
 struct AlignTextOptions {
+  /// Apply log-softmax to the scores first.
   bool from_logits = false;
+  /// [classes], subtracted from every frame.
   std::optional<Vector> log_priors = {};
 };
 
 /// Aligns ordinary text. It is immutable; copies share it, and so may threads.
 class Aligner {
  public:
+  /// `tokens` names the columns of the scores.
   explicit Aligner(const Tokens& tokens, const AlignerOptions& options = {},
                    const Context& context = {});
 
+  /// The tokens that it was made with.
   const Tokens& tokens() const;
+  /// The options that it was made with.
   const AlignerOptions& options() const;
 
   /// As `pathsum::align`, with a text in UTF-8 for each utterance.

@@ -9,6 +9,7 @@
 
 namespace pathsum {
 
+/// The type of an array's elements.
 enum class DType : std::uint8_t {
   float16,
   bfloat16,
@@ -24,14 +25,16 @@ enum class DType : std::uint8_t {
   uint64,
 };
 
-/// Storage for the two 16-bit formats. For another library's type, pass its pointer with a DType.
+/// Storage for an IEEE half. For another library's type, pass its pointer with a DType.
 struct Float16 {
-  std::uint16_t bits;
+  std::uint16_t bits;  ///< the sign, exponent and fraction
 };
+/// Storage for a bfloat16.
 struct BFloat16 {
-  std::uint16_t bits;
+  std::uint16_t bits;  ///< the sign, exponent and fraction
 };
 
+/// The DType of a C++ type.
 template <class T>
 constexpr DType dtype_of() {
   using enum DType;
@@ -55,10 +58,14 @@ constexpr DType dtype_of() {
 class Device {
  public:
   constexpr Device() = default;
+  /// The host.
   static constexpr Device cpu() { return {}; }
+  /// The GPU with this CUDA index.
   static constexpr Device cuda(int index = 0) { return {Kind::cuda, index}; }
 
+  /// Whether it is a GPU.
   constexpr bool is_cuda() const { return kind_ == Kind::cuda; }
+  /// Which GPU it is; 0 for the host.
   constexpr int index() const { return index_; }
   constexpr bool operator==(const Device&) const = default;
 
@@ -75,12 +82,15 @@ class Device {
 template <int Rank>
 class Dims {
  public:
+  /// All zeros.
   constexpr Dims() = default;
+  /// One value for each axis.
   template <std::integral... Values>
     requires(sizeof...(Values) == Rank)
   // NOLINTNEXTLINE(misc-explicit-constructor)
   constexpr Dims(Values... values) : values_{static_cast<std::int64_t>(values)...} {}
 
+  /// One axis's value.
   constexpr std::int64_t operator[](int axis) const { return values_[axis]; }
   constexpr std::int64_t& operator[](int axis) { return values_[axis]; }
   constexpr bool operator==(const Dims&) const = default;
@@ -92,14 +102,21 @@ class Dims {
 /// An array of any element type. Strides count elements, and may be zero or negative.
 template <int Rank, class Void = const void>
 struct View {
+  /// The element whose indices are all 0.
   Void* data = nullptr;
+  /// The elements' type.
   DType dtype = DType::float32;
+  /// The size of each axis.
   Dims<Rank> shape;
+  /// The step along each axis.
   Dims<Rank> strides;
+  /// Where `data` points.
   Device device;
 
+  /// An empty array.
   constexpr View() = default;
 
+  /// With any strides.
   constexpr View(Void* first, DType type, Dims<Rank> extents, Dims<Rank> steps, Device where = {})
       : data(first), dtype(type), shape(extents), strides(steps), device(where) {}
 
@@ -107,10 +124,12 @@ struct View {
   constexpr View(Void* first, DType type, Dims<Rank> extents, Device where = {})
       : View(first, type, extents, row_major(extents), where) {}
 
+  /// With any strides, and the pointer's element type.
   template <class T>
   constexpr View(T* first, Dims<Rank> extents, Dims<Rank> steps, Device where = {})
       : View(first, dtype_of<std::remove_const_t<T>>(), extents, steps, where) {}
 
+  /// Row-major, with the pointer's element type.
   template <class T>
   constexpr View(T* first, Dims<Rank> extents, Device where = {})
       : View(first, extents, row_major(extents), where) {}
@@ -130,6 +149,7 @@ struct View {
   constexpr View(const View<Rank, Writable>& other)
       : View(other.data, other.dtype, other.shape, other.strides, other.device) {}
 
+  /// The number of elements.
   constexpr std::int64_t size() const {
     std::int64_t count = 1;
     for (int axis = 0; axis < Rank; ++axis) count *= shape[axis];
@@ -148,8 +168,11 @@ struct View {
   }
 };
 
+/// A read-only array with one axis.
 using Vector = View<1>;
+/// An array with one axis, for a result.
 using MutableVector = View<1, void>;
+/// A read-only array with two axes.
 using Matrix = View<2>;
 using Scores = View<3>;               ///< [batch, time, classes]
 using MutableScores = View<3, void>;  ///< [batch, time, classes]

@@ -6,6 +6,7 @@
 
 namespace pathsum {
 
+/// One implementation of the kernels.
 struct Backend {
   std::string name;    ///< "reference", "baseline", "avx2", "avx512" or "cuda"
   bool usable;         ///< whether this machine can run it

@@ -12,12 +12,14 @@
 
 namespace pathsum {
 
+/// 4 GiB.
 inline constexpr std::int64_t kDefaultMemoryLimit = std::int64_t{4} << 30;
 
 /// Lends working memory, at any alignment. pathsum drops the pointer before the call returns, when
 /// GPU work may still be queued, so GPU memory must be reused only in the order of the stream.
 using Allocator = std::function<std::shared_ptr<void>(std::size_t bytes, Device device)>;
 
+/// What one call may use, and how it reports back. The default suits most calls.
 struct Context {
   /// The most threads to use, the caller's included; 0 means every core the process may run on.
   int threads = 0;

@@ -20,6 +20,7 @@
 
 namespace pathsum {
 
+/// Options for `ctc_loss`.
 struct CtcOptions {
   /// The blank's column. A negative one counts from the end.
   std::int64_t blank = 0;

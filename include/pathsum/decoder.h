@@ -31,8 +31,8 @@ class StreamState;
 /// What a language model's own words are.
 enum class LmUnit : std::uint8_t {
   automatic,  ///< tokens if nearly all of them are, the separator included; otherwise words
-  words,
-  tokens,
+  words,      ///< words of the text
+  tokens,     ///< the tokens' symbols
 };
 
 /// What a graph's input labels are.
@@ -43,14 +43,20 @@ enum class Topology : std::uint8_t {
 
 /// Give tokens, with or without a lexicon and a model; or a graph, with or without its tokens.
 struct DecoderParts {
+  /// What the columns of the scores stand for.
   std::optional<Tokens> tokens = {};
+  /// The words that may be found. Without one, words are spelled in the tokens.
   std::optional<Lexicon> lexicon = {};
+  /// A model of words or of tokens, composed as the search goes.
   std::optional<NgramLm> lm = {};
+  /// Which of the two the model is of.
   LmUnit lm_unit = LmUnit::automatic;
 
+  /// A ready-made graph, in place of a lexicon and a model.
   std::optional<Fsa> graph = {};
   /// Names for the graph's outputs, in place of its own.
   Symbols words = {};
+  /// What the graph reads.
   Topology topology = Topology::none;
 };
 
@@ -75,6 +81,7 @@ struct DecoderOptions {
   std::optional<Semiring> semiring = {};
 };
 
+/// A word or phrase to favour.
 struct Hotword {
   /// A word, or a phrase with spaces in it.
   std::string text;
@@ -85,7 +92,9 @@ struct Hotword {
 /// An immutable list. It keeps what a decoder makes of it, so reuse a long one between calls.
 class Hotwords {
  public:
+  /// None.
   Hotwords() = default;
+  /// Takes over the list.
   Hotwords(std::vector<Hotword> hotwords);  // NOLINT(misc-explicit-constructor)
 
  private:
@@ -94,14 +103,17 @@ class Hotwords {
   std::shared_ptr<const detail::decode::HotwordList> list_;
 };
 
+/// Options for one call of a `Decoder`, or for one stream.
 struct DecodeOptions {
   /// The most hypotheses to give, best first. Their words are distinct.
   std::int64_t nbest = 1;
+  /// Words and phrases to favour.
   Hotwords hotwords = {};
   /// Apply log-softmax first.
   bool from_logits = false;
 };
 
+/// Options for `Decoder::rescore`.
 struct RescoreOptions {
   /// The new model's weight. The default is the decoder's.
   std::optional<double> lm_weight = {};
@@ -123,11 +135,15 @@ class Lattice {
   /// outputs words, or tokens where the decoder spells words that it has no list of.
   Fsa to_fsa(const Context& context = {}) const;
 
+  /// The utterance's length.
   std::int64_t num_frames() const;
+  /// The lattice's size.
   std::int64_t num_arcs() const;
 
  private:
   friend struct detail::decode::Access;
+
+  Lattice() = default;
 
   std::shared_ptr<const detail::decode::LatticeState> state_;
 };
@@ -155,36 +171,41 @@ class Stream {
   std::unique_ptr<detail::decode::StreamState> state_;
 };
 
-/// Immutable. Copies share it, and so may threads.
+/// A beam search over CTC scores. It is immutable: copies share it, and so may threads.
 class Decoder {
  public:
   /// Gives the log-probability of each text.
   using TextScorer = std::function<std::vector<double>(std::span<const std::string> texts)>;
+  /// Each utterance's hypotheses, best first.
   using Results = std::vector<std::vector<Hypothesis>>;
 
+  /// Prepares the parts for searching.
   explicit Decoder(const DecoderParts& parts, const DecoderOptions& options = {},
                    const Context& context = {});
 
-  /// A large file is mapped into memory, and must not be changed in place while it is in use.
+  /// Reads what `save` wrote. A large file is mapped into memory, and must not be changed in place
+  /// while it is in use.
   static Decoder load(const std::filesystem::path& path, const DecoderOptions& options = {},
                       const Context& context = {});
+  /// Writes the parts and the options to one file, atomically.
   void save(const std::filesystem::path& path, const Context& context = {}) const;
 
+  /// What it was made of.
   const DecoderParts& parts() const;
-  /// With every member set.
+  /// Its options, with every member set.
   DecoderOptions options() const;
-  /// It shares everything else, so it costs nothing.
+  /// A decoder with these options changed. It shares everything else, so it costs nothing.
   Decoder with_options(const DecoderOptions& options) const;
 
   /// For each utterance, at least one hypothesis. `lengths` defaults to all the frames. Scores on a
   /// GPU are searched there, on the context's stream, and the call waits for that.
   Results decode(const Scores& scores, const std::optional<Vector>& lengths = {},
                  const DecodeOptions& options = {}, const Context& context = {}) const;
-  /// `options.nbest` plays no part.
+  /// As `decode`, but it gives each utterance's lattice. `options.nbest` plays no part.
   std::vector<Lattice> lattices(const Scores& scores, const std::optional<Vector>& lengths = {},
                                 const DecodeOptions& options = {},
                                 const Context& context = {}) const;
-  /// The context's memory limit holds for the whole stream.
+  /// Starts an utterance. The context's memory limit holds for the whole stream.
   Stream stream(const DecodeOptions& options = {}, const Context& context = {}) const;
   /// Gives each of this decoder's streams its next chunk, all at once. If one is refused, all stay
   /// as they were.
@@ -194,6 +215,7 @@ class Decoder {
   /// Gives this decoder's hypotheses another model's scores, and sorts each list again.
   Results rescore(Results results, const NgramLm& lm, const RescoreOptions& options = {},
                   const Context& context = {}) const;
+  /// The same, with the scores that a function gives their texts.
   Results rescore(Results results, const TextScorer& scorer, const RescoreOptions& options = {},
                   const Context& context = {}) const;
 

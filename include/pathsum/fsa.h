@@ -26,12 +26,16 @@ class Cache;
 struct FsaAccess;
 }  // namespace detail
 
-/// Each automaton of a batch numbers its own states.
+/// A state's number. Each automaton of a batch numbers its own.
 using State = std::int32_t;
 
+/// One transition. A transducer keeps its output labels in an array beside these.
 struct Arc {
+  /// The state that it leaves.
   State source;
+  /// The state that it enters.
   State destination;
+  /// What it reads: an id, `kEpsilon` or `kFinal`.
   Label label;
   /// -inf makes the arc as good as absent. NaN and +inf are refused.
   float score;
@@ -52,6 +56,7 @@ struct FsaView {
   std::span<const std::int64_t> state_offsets = {};
   /// [states + 1]: where each state's arcs start in `arcs`.
   std::span<const std::int64_t> arc_offsets = {};
+  /// Whether `outputs` is in use.
   bool is_transducer = false;
   /// False for a single automaton, whose results are not batches either.
   bool is_batch = false;
@@ -85,39 +90,49 @@ class Fsa {
   /// OpenFst's text form, whose weights are costs.
   static Fsa from_text(std::string_view text, const FsaReadOptions& options = {},
                        const Context& context = {});
+  /// Writes a file atomically, in the format that the options or the path's suffix name.
   void write(const std::filesystem::path& path, const FsaWriteOptions& options = {},
              const Context& context = {}) const;
+  /// OpenFst's text form, whose weights are costs.
   std::string to_text(const FsaWriteOptions& options = {}, const Context& context = {}) const;
   /// Graphviz's DOT, or SVG, by the path's suffix.
   void draw(const std::filesystem::path& path, const DrawOptions& options = {},
             const Context& context = {}) const;
+  /// A drawing in Graphviz's language.
   std::string to_dot(const DrawOptions& options = {}, const Context& context = {}) const;
+  /// A drawing that needs no other program.
   std::string to_svg(const DrawOptions& options = {}, const Context& context = {}) const;
 
   /// Its arrays are on `device()`.
   const FsaView& view() const { return view_; }
+  /// Where its arrays are.
   Device device() const { return device_; }
+  /// False for a single automaton, whose results are not batches either.
   bool is_batch() const { return view_.is_batch; }
+  /// Whether its arcs have output labels.
   bool is_transducer() const { return view_.is_transducer; }
 
   /// The number of automata.
   std::int64_t size() const { return std::ssize(view_.state_offsets) - 1; }
-  /// These two count over the whole batch.
+  /// The states of the whole batch.
   std::int64_t num_states() const { return std::ssize(view_.arc_offsets) - 1; }
+  /// The arcs of the whole batch.
   std::int64_t num_arcs() const { return std::ssize(view_.arcs); }
 
-  /// Empty if there are none. An acceptor's output symbols are its input symbols.
+  /// The names of its labels. Empty if there are none.
   const Symbols& input_symbols() const { return input_symbols_; }
+  /// The names of its outputs. An acceptor's are its input symbols.
   const Symbols& output_symbols() const {
     return is_transducer() ? output_symbols_ : input_symbols_;
   }
 
   /// One automaton of a batch.
   Fsa operator[](std::int64_t index) const;
+  /// The same arcs, with other names for their labels. An acceptor takes only `input`.
   Fsa with_symbols(Symbols input, Symbols output = {}) const;
-  /// `scores` has one for each arc, and is on the host or on `device()`.
+  /// The same arcs, with a score for each from `scores`, which is on the host or on `device()`.
   Fsa with_scores(const Vector& scores, const Context& context = {}) const;
-  /// Waits for the copy, which follows the work on `context.stream`.
+  /// The automaton on `device`. It waits for the copy, which follows the work on `context.stream`.
   Fsa to(Device device, const Context& context = {}) const;
 
   /// Whether arcs, states and symbols are the same, number for number, on whichever devices.
@@ -143,6 +158,7 @@ struct ArcMap {
   /// Set it before a call to spare the copy: a map that is made on a GPU is then left in `on_gpu`,
   /// and `arcs` is empty.
   bool may_stay_on_gpu = false;
+  /// What `arcs` would hold, if the map stayed on a GPU.
   std::shared_ptr<const std::int64_t> on_gpu = {};
 };
 
@@ -157,7 +173,9 @@ struct ArcMapOptions {
 
 /// The options of an algorithm that merges paths.
 struct SemiringOptions {
+  /// How merged paths' scores combine.
   Semiring semiring = Semiring::tropical;
+  /// If given, it is filled.
   ArcMaps* arc_maps = nullptr;
 };
 

@@ -18,7 +18,9 @@
 
 namespace pathsum {
 
+/// Options for `graph_score`.
 struct GraphScoreOptions {
+  /// Whether to sum over the paths, or take the best.
   Semiring semiring = Semiring::log;
   /// [arcs], of any floating type, to use in place of the graphs' own scores.
   std::optional<Vector> arc_scores = {};

@@ -20,7 +20,9 @@
 
 namespace pathsum {
 
+/// Where words' tokens come from: a lexicon, or the words' spelling.
 using LexiconOrTokens = std::variant<Lexicon, Tokens>;
+/// A language model over words.
 using WordModel = std::variant<NgramLm, Fsa>;
 
 /// Reads the tokens of any sequence of words. Each word is output on its first token, which suits

@@ -1,37 +1,18 @@
 // What a decoder finds.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
-#include "pathsum/symbols.h"
+#include "pathsum/spans.h"
 
 namespace pathsum {
 
-/// Frames count from 0, and `end` is exclusive. The confidence is exp of the mean log-probability
-/// of the span's frames that are not blank.
-struct WordSpan {
-  std::string word;
-  std::int64_t start = 0;
-  std::int64_t end = 0;
-  double confidence = 0;
-
-  bool operator==(const WordSpan&) const = default;
-};
-
-struct TokenSpan {
-  Label token = 0;
-  std::int64_t start = 0;
-  std::int64_t end = 0;
-  double confidence = 0;
-
-  bool operator==(const TokenSpan&) const = default;
-};
-
+/// One reading of an utterance.
 struct Hypothesis {
   /// The words, with one space between them.
   std::string text;
+  /// Each word, and its frames.
   std::vector<WordSpan> words;
   /// Those of its best alignment, without blanks.
   std::vector<TokenSpan> tokens;

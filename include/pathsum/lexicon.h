@@ -19,8 +19,6 @@ namespace detail {
 class LexiconBuilder;
 }
 
-inline constexpr std::int64_t kMostPronunciations = 1 << 28;
-
 /// An immutable lexicon. Copies share it, and so may threads.
 ///
 /// A word has one id, from 1 in the order of first appearance, and one or more distinct
@@ -28,18 +26,21 @@ inline constexpr std::int64_t kMostPronunciations = 1 << 28;
 /// that between words. Of a pronunciation given twice, the higher probability counts.
 class Lexicon {
  public:
+  /// One pronunciation, as it is given.
   struct Entry {
-    std::string word;
-    std::vector<Label> tokens;
-    double probability = 1;
+    std::string word;           ///< as it is written
+    std::vector<Label> tokens;  ///< their columns
+    double probability = 1;     ///< of this pronunciation, given the word
   };
 
+  /// One pronunciation, as the lexicon holds it.
   struct Pronunciation {
-    Label word;
-    std::span<const Label> tokens;
-    double probability;
+    Label word;                     ///< its id in `words()`
+    std::span<const Label> tokens;  ///< their columns
+    double probability;             ///< of this pronunciation, given the word
   };
 
+  /// Each entry's tokens are ids in `tokens`.
   Lexicon(std::span<const Entry> entries, const Tokens& tokens, const Context& context = {});
 
   /// A word and its tokens on each line, as CMUdict, Kaldi, Flashlight, PocketSphinx and the
@@ -53,11 +54,13 @@ class Lexicon {
   static Lexicon spell(std::span<const std::string> words, const Tokens& tokens,
                        const Context& context = {});
 
+  /// The tokens that it was made with.
   const Tokens& tokens() const;
+  /// Each word, with its id.
   const Symbols& words() const;
   /// In the order of their words' ids. They last as long as the lexicon.
   std::span<const Pronunciation> pronunciations() const;
-  /// Empty if there is no such word.
+  /// One word's. Empty if there is no such word.
   std::span<const Pronunciation> pronunciations(Label word) const;
 
  private:

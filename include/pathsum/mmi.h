@@ -29,18 +29,22 @@ struct MmiAccess;
 struct MmiModel;
 }  // namespace detail
 
-/// An automaton names its tokens by its input symbols or, if it has none, by their ids.
+/// A language model over tokens. An automaton names them by its input symbols or, if it has none,
+/// by their ids.
 using TokenModel = std::variant<NgramLm, Fsa>;
 
+/// Options for making an `MMILoss`.
 struct MmiOptions {
   /// With one, targets are its word ids. Each token sequence that pronounces them counts once, with
   /// one separator between words if the tokens have one.
   std::optional<Lexicon> lexicon = {};
+  /// The weight of the sum over all sequences.
   double den_scale = 1;
   /// Whether calls may replace the model's scores, and ask for their derivative.
   bool trainable = false;
 };
 
+/// Options for one call of an `MMILoss`.
 struct MmiCallOptions {
   /// To use in place of `MMILoss::lm_scores()`, of any floating type.
   std::optional<Vector> lm_scores = {};

@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "pathsum/fsa.h"
@@ -24,17 +25,21 @@ class NgramModel;
 struct NgramAccess;
 }  // namespace detail
 
+/// Options for `NgramLm::read`.
 struct NgramReadOptions {
   /// Longer n-grams are left out.
   std::optional<int> order = {};
 };
 
+/// How an automaton stands for a model's back-off.
 enum class Backoff : std::uint8_t {
   epsilon,  ///< an epsilon arc to the shorter history, which gives a sentence several paths
   exact,    ///< an arc for every word from every history, and so one path
 };
 
+/// Options for `NgramLm::to_fsa`.
 struct NgramFsaOptions {
+  /// How to stand for back-off.
   Backoff backoff = Backoff::epsilon;
   /// The symbol for the word `<space>`, if the symbols lack that one.
   std::string separator = " ";
@@ -55,18 +60,23 @@ class NgramLm {
   /// Interpolated modified Kneser-Ney smoothing, with nothing pruned.
   static NgramLm estimate(std::span<const std::vector<std::string>> sentences, int order,
                           const Context& context = {});
+  /// The same, from texts that need not all be in memory.
   static NgramLm estimate(const TextSource& next_text, int order, const Context& context = {});
 
+  /// The length of its longest n-grams.
   int order() const;
   /// How many n-grams there are of each length from 1.
   std::vector<std::int64_t> counts() const;
-  /// With the markers. The views last as long as the model.
+  /// Its vocabulary, with the markers. The views last as long as the model.
   std::vector<std::string_view> words() const;
+  /// Whether the word is in its vocabulary.
   bool contains(std::string_view word) const;
 
-  /// With the sentence's start and end. An unknown word scores as `<unk>`, or else as -inf.
+  /// ln P, with the sentence's start and end. An unknown word scores as `<unk>`, or else as -inf.
   double score(const std::vector<std::string>& words) const;
+  /// As `score`, for the words of a text.
   double score_text(std::string_view text) const;
+  /// `score_text` of each, on several threads.
   std::vector<double> score_many(std::span<const std::string_view> texts,
                                  const Context& context = {}) const;
 

@@ -13,9 +13,10 @@
 
 namespace pathsum {
 
-/// The arrays have one element of any floating type for each arc of the batch. They are on the
-/// host, or on the automaton's device.
+/// Options for `total_score`. The arrays have one element of any floating type for each arc of the
+/// batch. They are on the host, or on the automaton's device.
 struct TotalScoreOptions {
+  /// Whether to sum over the paths, or take the best.
   Semiring semiring = Semiring::log;
   /// To use in place of the arcs' own. float64 keeps its precision, but has float32's range.
   std::optional<Vector> scores = {};
@@ -41,17 +42,18 @@ Fsa shortest_paths(const Fsa& a, std::int64_t n = 1, const ArcMapOptions& option
 
 /// One complete path, without its epsilons or `kFinal`.
 struct ScoredPath {
+  /// What it reads.
   std::vector<Label> labels;
+  /// What it outputs.
   std::vector<Label> outputs;
+  /// The sum of its arcs' scores.
   double score = 0;
 
   bool operator==(const ScoredPath&) const = default;
 };
 
-/// The most paths that `list_paths` gives for one automaton without being given a count.
-inline constexpr std::int64_t kMostUncountedPaths = 100'000;
-
-/// For each automaton, its `n` best paths, or all of them, in the order of `shortest_paths`.
+/// For each automaton, its `n` best paths in the order of `shortest_paths`. Without `n` it gives
+/// them all, and more than 100,000 are a LimitError.
 std::vector<std::vector<ScoredPath>> list_paths(const Fsa& a, std::optional<std::int64_t> n = {},
                                                 const Context& context = {});
 

@@ -26,9 +26,10 @@ inline constexpr Label kEpsilon = -2;
 /// An immutable one-to-one table of ids and UTF-8 symbols. Copies share it.
 class Symbols {
  public:
+  /// An id and its symbol.
   struct Entry {
-    Label id;
-    std::string symbol;
+    Label id;            ///< from 0
+    std::string symbol;  ///< in UTF-8
 
     bool operator==(const Entry&) const = default;
   };
@@ -42,14 +43,19 @@ class Symbols {
 
   /// OpenFst's text form: a symbol and its id on each line.
   static Symbols read(const std::filesystem::path& path, const Context& context = {});
+  /// Writes that form, atomically.
   void write(const std::filesystem::path& path, const Context& context = {}) const;
 
   /// In the order of their ids.
   std::span<const Entry> entries() const;
+  /// The number of entries.
   std::int64_t size() const { return std::ssize(entries()); }
+  /// Whether there are none.
   bool empty() const { return entries().empty(); }
 
+  /// Nothing if the table lacks the symbol.
   std::optional<Label> id(std::string_view symbol) const;
+  /// Nothing if the table lacks the id. The view lasts as long as the table.
   std::optional<std::string_view> symbol(Label id) const;
 
   bool operator==(const Symbols& other) const;

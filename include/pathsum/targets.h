@@ -11,12 +11,14 @@
 
 namespace pathsum {
 
-/// Ids and lengths may be of any integer type, on the host or on a GPU.
+/// The label sequences of a batch. Ids and lengths may be of any integer type, on the host or on a
+/// GPU.
 class Targets {
  public:
   /// Copies one list of ids per utterance.
   // NOLINTNEXTLINE(misc-explicit-constructor)
   Targets(const std::vector<std::vector<std::int32_t>>& lists);
+  /// The same, from braces.
   Targets(std::initializer_list<std::vector<std::int32_t>> lists)
       : Targets(std::vector<std::vector<std::int32_t>>(lists)) {}
 
@@ -28,7 +30,9 @@ class Targets {
 
   /// Concatenated ids form a single row.
   const Matrix& ids() const { return ids_; }
+  /// How many ids each utterance has, unless padding tells.
   const std::optional<Vector>& lengths() const { return lengths_; }
+  /// Whether the ids lie end to end.
   bool is_concatenated() const { return is_concatenated_; }
 
  private:

@@ -19,8 +19,7 @@ namespace detail {
 struct TokenTable;
 }
 
-inline constexpr std::int64_t kMostTokens = 1 << 20;
-
+/// What a list of symbols does not say of itself.
 struct TokenOptions {
   /// The blank's index; a negative one counts from the end. If the list names no blank, -1 appends
   /// one, as does the list's size. Without it, the blank is found by its name.
@@ -36,6 +35,7 @@ struct TokenOptions {
 /// An immutable list of symbols, one for each column. Copies share it.
 class Tokens {
  public:
+  /// `symbols[i]` names column i. There may be up to 2^20.
   explicit Tokens(std::vector<std::string> symbols, const TokenOptions& options = {.blank = 0},
                   const Context& context = {});
 
@@ -44,13 +44,17 @@ class Tokens {
   static Tokens read(const std::filesystem::path& path, const TokenOptions& options = {},
                      const Context& context = {});
 
+  /// Each token, with its column.
   const Symbols& symbols() const;
+  /// The number of columns.
   std::int64_t size() const { return symbols().size(); }
+  /// The blank's column.
   Label blank() const;
+  /// The column of the token between words, if there is one.
   std::optional<Label> separator() const;
   /// Whether `text` leaves the token out. The blank is special.
   bool is_special(Label id) const;
-  /// Empty if there are none.
+  /// SentencePiece's score for each token. Empty if there are none.
   std::span<const float> piece_scores() const;
 
   /// The words that the ids spell, with one space between them, as valid UTF-8. Repeats are kept.

@@ -24,18 +24,21 @@ namespace pathsum {
 using JoinerScores = View<4>;               ///< [batch, time, labels + 1, classes]
 using MutableJoinerScores = View<4, void>;  ///< [batch, time, labels + 1, classes]
 
-/// The last two are from Kang et al., "Fast and parallel decoding for transducer" (2022).
+/// Which arcs a node has. The last two forms are from Kang et al., "Fast and parallel decoding for
+/// transducer" (2022).
 enum class RnntForm : std::uint8_t {
   regular,      ///< a frame may write any number of labels, and ends with a blank
   modified,     ///< a label uses up its frame: its arc leads to (t + 1, u + 1)
   constrained,  ///< as `modified`, and the label's arc also pays s[t][u + 1][blank]
 };
 
+/// Options for `rnnt_loss`.
 struct RnntOptions {
   /// The blank's column. A negative one counts from the end.
   std::int64_t blank = -1;
   /// Apply log-softmax to the scores first.
   bool from_logits = true;
+  /// Which arcs a node has.
   RnntForm form = RnntForm::regular;
   /// A label written at frame t of T gains this times ((T - 1) / 2 - t).
   double delay_penalty = 0;

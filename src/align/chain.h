@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "core/bisect.h"
 #include "core/lanes.h"
 #include "pathsum/symbols.h"
 
@@ -64,16 +65,7 @@ struct ChainView {
 
  private:
   PATHSUM_INLINE Node first_as_deep(std::int32_t DepthBounds::* bound, std::int64_t depth) const {
-    Node first = 0;
-    for (Node last = size; first < last;) {
-      const Node middle = first + (last - first) / 2;
-      if (depths[middle].*bound < depth) {
-        first = middle + 1;
-      } else {
-        last = middle;
-      }
-    }
-    return first;
+    return count_leading(size, [&](Node node) { return depths[node].*bound < depth; });
   }
 };
 

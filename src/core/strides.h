@@ -38,6 +38,17 @@ bool is_contiguous(const View<Rank, Void>& view) {
   return true;
 }
 
+/// Part of one axis. A view without data stays without.
+template <int Rank, class Void>
+View<Rank, Void> slice(View<Rank, Void> view, int axis, std::int64_t first, std::int64_t count) {
+  using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+  if (view.data != nullptr) {
+    view.data = static_cast<Byte*>(view.data) + first * view.strides[axis] * size_of(view.dtype);
+  }
+  view.shape[axis] = count;
+  return view;
+}
+
 struct FrameAt {
   std::int64_t utterance;
   std::int64_t frame;

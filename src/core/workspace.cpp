@@ -38,6 +38,18 @@ Workspace::Workspace(const Call& call, std::int64_t bytes, Device device)
   if (!device.is_cuda()) advise_huge_pages(data_, bytes);
 }
 
+std::shared_ptr<void> allocate_lasting(const Call& call, std::int64_t bytes, Device device,
+                                       const char* what) {
+  const auto size = static_cast<std::size_t>(bytes);
+  try {
+    if (device.is_cuda()) return gpu::allocate(size, device);
+    return {::operator new(size), [](void* block) { ::operator delete(block); }};
+  } catch (const std::bad_alloc&) {
+    call.fail<LimitError>("could not allocate ", bytes, " bytes on ", name_of(device), " for ",
+                          what, "; free some memory there");
+  }
+}
+
 void advise_huge_pages([[maybe_unused]] void* first, [[maybe_unused]] std::int64_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr std::int64_t kHugePage = 2 << 20;

@@ -1,4 +1,4 @@
-// A call's working memory.
+// A call's working memory, and the memory that it leaves behind.
 #pragma once
 
 #include <cstddef>
@@ -25,6 +25,11 @@ class Workspace {
   std::shared_ptr<void> block_;
   std::byte* data_;
 };
+
+/// Memory for `what`, a noun phrase, that outlasts the call and so cannot come from its allocator.
+/// Throws a LimitError if it is not to be had.
+std::shared_ptr<void> allocate_lasting(const Call& call, std::int64_t bytes, Device device,
+                                       const char* what);
 
 /// Asks for huge pages under a large host array that is about to be written for the first time.
 /// Faulting in small pages costs several times as much as writing them.

@@ -21,6 +21,8 @@ struct Access {
   static StreamState* state_of(const Stream& stream) { return stream.state_.get(); }
   /// Null if there are none.
   static const HotwordList* list_of(const Hotwords& hotwords) { return hotwords.list_.get(); }
+  /// It can only be assigned to.
+  static Lattice blank_lattice() { return {}; }
   static Lattice lattice_of(LatticeState&& state) {
     Lattice lattice;
     lattice.state_ = std::make_shared<const LatticeState>(std::move(state));

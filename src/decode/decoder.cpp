@@ -108,7 +108,7 @@ Decoder::Results decode_each(const Decoder& decoder, std::span<const Matrix> utt
 std::vector<Lattice> lattice_of_each(const Decoder& decoder, std::span<const Matrix> utterances,
                                      const DecodeOptions& options, const Context& context) {
   const Call call(kLattices, context);
-  std::vector<Lattice> lattices(utterances.size());
+  std::vector<Lattice> lattices(utterances.size(), Access::blank_lattice());
   search_each(call, Request(call, decoder, options, true), utterances,
               [&](std::int64_t at, Utterance& utterance, const Task&) {
                 lattices[at] = Access::lattice_of(utterance.take_lattice());

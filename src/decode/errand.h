@@ -11,6 +11,10 @@
 
 namespace pathsum::detail::decode {
 
+/// The threads of a block, and so the least slots that a frame's table has.
+inline constexpr int kThreadBits = 7;
+inline constexpr int kThreads = 1 << kThreadBits;
+
 /// A move that may survive the frame in hand.
 struct Offer {
   Move move;

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <memory>
-#include <new>
 #include <span>
 
 #include "core/arena.h"
 #include "core/cache.h"
 #include "core/call.h"
 #include "core/gpu.h"
+#include "core/workspace.h"
 
 namespace pathsum::detail::decode {
 
@@ -27,12 +27,7 @@ const View& copy_on_gpu(const View& view, const Cache& cache, const char* what, 
       sizer.take<T>(std::ssize(items));
       return items;
     });
-    try {
-      copy->memory = gpu::allocate(static_cast<std::size_t>(sizer.used()), device);
-    } catch (const std::bad_alloc&) {
-      call.fail<LimitError>("could not allocate ", sizer.used(), " bytes on ", name_of(device),
-                            " for ", what, "; free some memory there, or decode on the CPU");
-    }
+    copy->memory = allocate_lasting(call, sizer.used(), device, what);
     Arena arena(copy->memory.get());
     copy->view.move_arrays([&]<class T>(std::span<const T> items) {
       T* placed = arena.take<T>(std::ssize(items));

@@ -6,8 +6,16 @@
 namespace pathsum::detail::decode {
 namespace {
 
-/// The least table that a frame uses.
-constexpr std::uint64_t kLeastSlots = 128;
+// The most that each adds to `bytes_for`. A link comes with a node.
+constexpr std::int64_t kBytesAnOffer = 96;
+constexpr std::int64_t kBytesARunner = 160;
+constexpr std::int64_t kBytesALink = 96;
+static_assert(kBytesAnOffer >= kBytesALink, "there must be a link for each offer");
+static_assert(kBytesAnOffer >= sizeof(Offer) + 6 * sizeof(std::int32_t));
+
+std::int64_t fixed_bytes(std::int64_t classes) {
+  return kWaveOverhead + bytes_for({1, 1, 1}, {1, classes});
+}
 
 std::int32_t at_most(std::int64_t count, std::int64_t most) {
   return static_cast<std::int32_t>(std::min(count, most));
@@ -15,20 +23,28 @@ std::int32_t at_most(std::int64_t count, std::int64_t most) {
 
 }  // namespace
 
-Room largest_room(const Call& call, std::int64_t memory_limit, std::int64_t classes) {
-  // An offer and its runner take under half of the first, and a link and its node half the second.
-  constexpr std::int64_t kLimitAnOffer = 512;
-  constexpr std::int64_t kLimitALink = 192;
+void check_room(const Call& call, std::int64_t memory_limit, std::int64_t classes) {
   constexpr std::int64_t kFewestOffers = 16;
-  const std::int64_t fixed = kWaveOverhead + bytes_for({1, 1, 1}, {1, classes});
-  const std::int64_t least = fixed + kFewestOffers * kLimitAnOffer;
+  const std::int64_t least =
+      fixed_bytes(classes) + 2 * kFewestOffers * (kBytesAnOffer + kBytesARunner);
   if (memory_limit < least) {
     call.fail<LimitError>("a search on a GPU needs at least ", least,
                           " bytes of working memory, but memory_limit is ", memory_limit,
                           "; raise memory_limit");
   }
-  const std::int32_t offers = at_most((memory_limit - fixed) / kLimitAnOffer, 1 << 24);
-  return {offers, offers, at_most((memory_limit - fixed) / kLimitALink, 1 << 28)};
+}
+
+Room largest_room(const Call& call, std::int64_t memory_limit, std::int64_t classes,
+                  std::int32_t max_active) {
+  constexpr std::int64_t kMostOffers = 1 << 24;
+  check_room(call, memory_limit, classes);
+  // One half is for the links, and the other for the offers and the runners.
+  const std::int64_t half = (memory_limit - fixed_bytes(classes)) / 2;
+  const std::int32_t links = at_most(half / kBytesALink, 1 << 28);
+  const std::int32_t pairs = at_most(half / (kBytesAnOffer + kBytesARunner), kMostOffers);
+  if (max_active >= pairs) return {pairs, pairs, links};  // any offer may become a runner
+  const std::int64_t offers = (half - max_active * kBytesARunner) / kBytesAnOffer;
+  return {max_active, at_most(offers, kMostOffers), links};
 }
 
 Room room_for(const Pruning& pruning, std::int64_t frames, const Room& asked, const Room& largest) {
@@ -44,7 +60,8 @@ Room room_for(const Pruning& pruning, std::int64_t frames, const Room& asked, co
 LegArrays lay_out(Arena& arena, const Room& room, const Dims<2>& scores) {
   const auto [frames, classes] = std::pair(scores[0], scores[1]);
   const std::int64_t nodes = std::int64_t{room.runners} + room.links;
-  const std::uint64_t slots = std::max(std::bit_ceil(std::uint64_t{2} * room.offers), kLeastSlots);
+  const std::uint64_t slots =
+      std::bit_ceil(std::max<std::uint64_t>(std::uint64_t{2} * room.offers, kThreads));
   return {.row = arena.take<float>(classes),
           .unsorted = arena.take<LiveLabel>(classes),
           .live = arena.take<LiveLabel>(classes),

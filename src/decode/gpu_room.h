@@ -12,9 +12,13 @@ namespace pathsum::detail::decode {
 /// What a wave takes beyond its errands' `bytes`.
 inline constexpr std::int64_t kWaveOverhead = 8 * kArenaAlignment;
 
-/// The most that fits the memory limit, for one utterance alone. It depends on nothing else, so
-/// neither does whether a beam is tightened. Throws a LimitError if that is next to nothing.
-Room largest_room(const Call& call, std::int64_t memory_limit, std::int64_t classes);
+/// Throws a LimitError if the limit leaves next to no room.
+void check_room(const Call& call, std::int64_t memory_limit, std::int64_t classes);
+
+/// The most that fits the memory limit, for one utterance alone. It depends on no other, so neither
+/// does whether a beam is tightened. It throws as `check_room` does.
+Room largest_room(const Call& call, std::int64_t memory_limit, std::int64_t classes,
+                  std::int32_t max_active);
 
 /// What is usually enough, or what `asked` has more of, as far as `largest` allows.
 Room room_for(const Pruning& pruning, std::int64_t frames, const Room& asked, const Room& largest);

@@ -4,6 +4,7 @@
 
 #include "core/host_copies.h"
 #include "core/isa.h"
+#include "core/strides.h"
 #include "core/workspace.h"
 #include "decode/gpu_copy.h"
 #include "decode/gpu_room.h"
@@ -12,13 +13,6 @@ namespace pathsum::detail::decode {
 namespace {
 
 constexpr const char* kTransfers = "what goes to and from the GPU";
-
-Matrix frames_of(Matrix scores, std::int64_t first, std::int64_t count) {
-  scores.data = static_cast<const std::byte*>(scores.data) +
-                first * scores.strides[0] * size_of(scores.dtype);
-  scores.shape[0] = count;
-  return scores;
-}
 
 template <class T>
 void copy_items(T* to, const T* from, std::int64_t count, const Call& call, Device device) {
@@ -63,6 +57,7 @@ class Waves {
     Room asked = {};
     Room room = {};
     bool can_grow = false;
+    HotwordView hotwords = {};  ///< on the GPU
   };
 
   Utterance& utterance_of(const Job& job) const { return *chunks_[job.chunk].utterance; }
@@ -74,12 +69,10 @@ class Waves {
       Job job = waiting_.front();
       if (job.rest.shape[0] == 0) break;
       Utterance& utterance = utterance_of(job);
+      const Search& search = utterance.search();
       const Room largest =
           largest_room(call_, std::min(limit, utterance.budget().call().context().memory_limit),
-                       job.rest.shape[1]);
-      Search& search = utterance.search();
-      // It may have been fed on the host, or with a higher limit.
-      search.keep_best(largest.runners);
+                       job.rest.shape[1], search.pruning().max_active);
       job.asked.offers =
           std::max(utterance.offers_on_gpu, static_cast<std::int32_t>(search.runner_count()));
       job.room = room_for(search.pruning(), job.rest.shape[0], job.asked, largest);
@@ -104,9 +97,26 @@ class Waves {
             arena.take<Runner>(runners)};
   }
 
+  HotwordView hotwords_of(const Job& job) const {
+    const HotwordAutomaton* hotwords = utterance_of(job).request().hotwords.get();
+    if (hotwords == nullptr) return {};
+    return copy_on_gpu<HotwordView>(*hotwords, hotwords->gpu_copies, "the hotwords", call_,
+                                    device_);
+  }
+
+  /// A search may have been fed on the host, or with a higher limit. This cannot be undone, so it
+  /// comes after every allocation on the GPU.
+  void drop_runners_without_room() {
+    for (const Job& job : jobs_) {
+      Search& search = utterance_of(job).search();
+      if (search.runner_count() <= job.room.runners) continue;
+      if (events_.on_change) events_.on_change();
+      search.keep_best(job.room.runners);
+    }
+  }
+
   Errand errand_for(const Job& job, std::span<const Runner> runners, Arena& arena) const {
     Utterance& utterance = utterance_of(job);
-    const HotwordAutomaton* hotwords = utterance.request().hotwords.get();
     return {.scores = job.rest,
             .from_logits = utterance.request().options.from_logits,
             .is_last = events_.on_closed != nullptr,
@@ -114,10 +124,7 @@ class Waves {
             .frames_before = utterance.search().frames(),
             .runners = runners,
             .pruning = utterance.search().pruning(),
-            .hotwords = hotwords == nullptr
-                            ? HotwordView{}
-                            : copy_on_gpu<HotwordView>(*hotwords, hotwords->gpu_copies,
-                                                       "the hotwords", call_, device_),
+            .hotwords = job.hotwords,
             .room = job.room,
             .arrays = lay_out(arena, job.room, job.rest.shape)};
   }
@@ -129,11 +136,13 @@ class Waves {
         copy_on_gpu<Tables>(model, model.gpu_copies, "the decoder", call_, device_);
     std::int64_t bytes = kWaveOverhead - Workspace::kOverhead;
     std::int64_t most_output = 0;
-    for (const Job& job : jobs_) {
+    for (Job& job : jobs_) {
+      job.hotwords = hotwords_of(job);
       bytes += bytes_for(job.room, job.rest.shape);
       most_output += most_output_bytes(job.room);
     }
     const Workspace workspace(call_, bytes, device_);
+    drop_runners_without_room();
     Arena arena(workspace.data());
     const Sent there = lay_out_sent(arena);
     std::vector<std::byte> staged(arena.used());
@@ -182,7 +191,7 @@ class Waves {
     std::vector<Matrix> searched;
     HostCopies copies;
     for (std::size_t at = 0; at < jobs_.size(); ++at) {
-      const Matrix scores = frames_of(jobs_[at].rest, 0, outcomes_[at].frames);
+      const Matrix scores = slice(jobs_[at].rest, 0, 0, outcomes_[at].frames);
       searched.push_back(utterance_of(jobs_[at]).keeps_scores()
                              ? copies.of(scores, call_.context().stream)
                              : scores);
@@ -213,7 +222,7 @@ class Waves {
 
   /// With more of what ran out. It goes first, so that few are ever half done.
   void resume(Job job, const Outcome& outcome) {
-    job.rest = frames_of(job.rest, outcome.frames, job.rest.shape[0] - outcome.frames);
+    job.rest = slice(job.rest, 0, outcome.frames, job.rest.shape[0] - outcome.frames);
     if (outcome.stop == Stop::for_offers) {
       utterance_of(job).offers_on_gpu = 8 * job.room.offers;
     } else {
@@ -263,7 +272,7 @@ std::optional<Device> gpu_to_search_on(std::span<const Matrix> scores) {
 }
 
 void check_on_gpu(const Call& call, std::span<const Chunk> chunks, Device device) {
-  largest_room(call, call.context().memory_limit, chunks[0].scores.shape[1]);  // or throws
+  check_room(call, call.context().memory_limit, chunks[0].scores.shape[1]);
   const std::size_t most = call.context().memory_limit / (2 * sizeof(Matrix));
   for (std::size_t first = 0; first < chunks.size(); first += most) {
     const auto some = chunks.subspan(first, std::min(most, chunks.size() - first));
@@ -272,7 +281,7 @@ void check_on_gpu(const Call& call, std::span<const Chunk> chunks, Device device
       if (bad_frames[at] < 0) continue;
       HostCopies copies;
       const Matrix row =
-          copies.of(frames_of(some[at].scores, bad_frames[at], 1), call.context().stream);
+          copies.of(slice(some[at].scores, 0, bad_frames[at], 1), call.context().stream);
       some[at].utterance->refuse_frame(row, 0, bad_frames[at], call);
     }
   }

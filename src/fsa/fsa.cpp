@@ -8,6 +8,7 @@
 #include "core/cache.h"
 #include "core/gpu.h"
 #include "core/host_copies.h"
+#include "core/workspace.h"
 #include "fsa/gpu.h"
 #include "fsa/operation.h"
 
@@ -188,15 +189,7 @@ Fsa Fsa::to(Device device, const Context& context) const {
   };
   detail::Arena sizes;
   for_each_array([&]<class T>(std::span<const T> array) { sizes.take<T>(std::ssize(array)); });
-  std::shared_ptr<void> block;
-  try {
-    block = device.is_cuda() ? detail::gpu::allocate(sizes.used(), device)
-                             : std::shared_ptr<void>(::operator new(sizes.used()),
-                                                     [](void* data) { ::operator delete(data); });
-  } catch (const std::bad_alloc&) {
-    call.fail<LimitError>("could not allocate ", sizes.used(), " bytes on ",
-                          detail::name_of(device));
-  }
+  const auto block = detail::allocate_lasting(call, sizes.used(), device, "the automaton");
   detail::Arena arena(block.get());
   for_each_array([&]<class T>(std::span<const T>& array) {
     T* copy = arena.take<T>(std::ssize(array));

@@ -9,6 +9,9 @@ namespace pathsum {
 namespace detail {
 namespace {
 
+/// The most paths to list for one automaton without being given a count.
+constexpr std::int64_t kMostUncountedPaths = 100'000;
+
 /// In linear time. Throws if there are too many.
 std::int64_t count_paths(const Graph& graph, const PathSums& sums, const Task& task) {
   const char* remedy = "; give n, to list the n best";

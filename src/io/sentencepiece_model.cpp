@@ -6,6 +6,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "lang/token_names.h"
+
 namespace pathsum::detail {
 namespace {
 

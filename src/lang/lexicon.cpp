@@ -20,6 +20,8 @@ struct Lexicon::Table {
 namespace detail {
 namespace {
 
+constexpr std::int64_t kMostPronunciations = 1 << 28;
+
 constexpr const char* kLexicon = "the lexicon";
 constexpr std::int64_t kWorkPerWord = 1000;
 

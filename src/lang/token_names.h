@@ -12,6 +12,8 @@
 
 namespace pathsum::detail {
 
+inline constexpr std::int64_t kMostTokens = 1 << 20;
+
 /// SentencePiece's U+2581, with which each word starts.
 inline constexpr std::string_view kWordStart = "\xe2\x96\x81";
 inline constexpr std::string_view kAddedBlank = "<blank>";

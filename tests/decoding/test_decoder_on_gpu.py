@@ -212,6 +212,8 @@ def test_a_word_with_more_homophones_than_there_is_room_for(gpu_backend):
     (best,), (narrow,) = decoder.decode(scores), decoder.decode(scores, memory_limit=100_000)
     assert (best.text, best.beam_tightened) == ("w1999 w1999", False)
     assert (len(narrow.words), narrow.beam_tightened) == (2, True)
+    # There is room for every move only if no more than `max_active` are charged as paths.
+    assert decoder.decode(scores, memory_limit=600_000) == [best]
 
 
 @pytest.mark.parametrize("spread", [0, 0.1])

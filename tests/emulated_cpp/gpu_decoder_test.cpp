@@ -66,5 +66,23 @@ TEST(GpuDecoder, StreamsOutliveAnAllocatorThatFails) {
   EXPECT_EQ(second.finish()[0].text, "bb");
 }
 
+TEST(GpuDecoder, StreamsKeepEveryPathIfTheirWaveCannotBeAllocated) {
+  const std::vector<float> ties(std::size_t{8} * 3);
+  const auto block = on_gpu(logits());
+  const Decoder decoder = letters();
+  Stream refused = decoder.stream({.nbest = 50, .from_logits = true});
+  Stream untouched = decoder.stream({.nbest = 50, .from_logits = true});
+  for (Stream* stream : {&refused, &untouched}) stream->feed({ties.data(), {8, 3}});
+  int allocations = 0;
+  // The limit has room for fewer paths than the stream holds, and only the check gets memory.
+  const Context failing{.memory_limit = 12'000, .allocator = [&](std::size_t bytes, Device device) {
+                          return allocations++ == 0 ? detail::gpu::allocate(bytes, device)
+                                                    : nullptr;
+                        }};
+  EXPECT_THROW(refused.feed({block.get(), DType::float32, {2, 3}, kGpu}, failing), LimitError);
+  EXPECT_EQ(allocations, 2);
+  EXPECT_EQ(refused.finish(), untouched.finish());
+}
+
 }  // namespace
 }  // namespace pathsum

@@ -5,7 +5,7 @@
 // where it writes them. So their order, and with it every tie and overflow, owes nothing to timing.
 #pragma once
 
-#include "core/cuda/bisect.cuh"
+#include "core/bisect.h"
 #include "decode/cuda/frames.cuh"
 #include "decode/cuda/history.cuh"
 
@@ -132,7 +132,7 @@ class BlockSearch {
                                                             : 0;
     } else {
       if (from.rank() + top < offers_.cutoff()) return 0;
-      const std::size_t wanted = gpu::count_leading(frame_.live.size(), [&](std::size_t label) {
+      const std::size_t wanted = count_leading(frame_.live.size(), [&](std::size_t label) {
         return from.rank() + frame_.live[label].score >= offers_.cutoff();
       });
       return walker_.count_parts(from.key, {frame_.scores, frame_.live.first(wanted)});
@@ -174,7 +174,7 @@ class BlockSearch {
   template <bool IsEpsilon>
   PATHSUM_DEVICE int offer_parts(int base, std::int64_t part, std::int64_t parts) {
     const bool has_part = part < parts;
-    const int owner = gpu::row_holding(shared_.first_parts, kThreads, has_part ? part : 0);
+    const int owner = row_holding(shared_.first_parts, kThreads, has_part ? part : 0);
     part -= shared_.first_parts[owner];
     Collector collector{source_at<IsEpsilon>(base + owner), offers_.cutoff(),
                         wave_.weights.lm_weight};

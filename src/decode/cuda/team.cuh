@@ -5,11 +5,9 @@
 #include <cstdint>
 
 #include "core/cuda/collectives.cuh"
+#include "decode/errand.h"
 
 namespace pathsum::detail::decode {
-
-inline constexpr int kThreadBits = 7;
-inline constexpr int kThreads = 1 << kThreadBits;
 
 /// Lower is better: how far something is behind the best, to about 1e-6, and then its index.
 using Priority = unsigned long long;

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "core/exp.h"
+#include "core/float_order.h"
 #include "fsa/cuda/frontier.cuh"
 #include "fsa/links.h"
 #include "fsa/semiring.h"
@@ -21,20 +22,16 @@ struct Tally {
   Word coarse;
   Word fine;
 
-  /// An integer that rises with the double. The same flip turns it back.
-  static PATHSUM_DEVICE long long flipped(long long bits) {
-    return bits < 0 ? bits ^ 0x7fffffffffffffff : bits;
-  }
   static PATHSUM_DEVICE Tally of(double term) {
-    return {flipped(bit_cast<long long>(term)), term == kNoPath ? 0 : Word{1} << 32, 0};
+    return {to_ordered(term), term == kNoPath ? 0 : Word{1} << 32, 0};
   }
 
   /// Whether it is the best so far.
   PATHSUM_DEVICE bool offer(double term) {
-    const long long ordered = flipped(bit_cast<long long>(term));
+    const long long ordered = to_ordered(term);
     return atomicMax(&ordered_best, ordered) < ordered;
   }
-  PATHSUM_DEVICE double best() const { return bit_cast<double>(flipped(ordered_best)); }
+  PATHSUM_DEVICE double best() const { return from_ordered<double>(ordered_best); }
 
   /// Once every term has been offered.
   PATHSUM_DEVICE void add(double term) {

@@ -9,8 +9,9 @@
 #include <span>
 #include <vector>
 
+#include "core/bisect.h"
 #include "core/buffer.h"
-#include "core/cuda/bisect.cuh"
+#include "core/cuda/launch.cuh"
 #include "core/gpu.h"
 #include "core/strides.h"
 

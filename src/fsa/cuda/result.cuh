@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/arena.h"
+#include "core/workspace.h"
 #include "fsa/cuda/job.cuh"
 #include "fsa/operation.h"
 
@@ -100,12 +101,7 @@ class Result {
   std::shared_ptr<void> allocate(Job& job, std::int64_t bytes, const char* what) {
     if (!kind_.is_final) return job.borrow(bytes, what);
     charges_.push_back(job.hold(bytes, what));
-    try {
-      return gpu::allocate(static_cast<std::size_t>(bytes), job.device());
-    } catch (const std::bad_alloc&) {
-      job.call().fail<LimitError>("could not allocate ", bytes, " bytes on ", name_of(job.device()),
-                                  " for ", what);
-    }
+    return allocate_lasting(job.call(), bytes, job.device(), what);
   }
 
   Kind kind_;

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "core/cuda/collectives.cuh"
+#include "core/float_order.h"
 #include "fsa/cuda/job.cuh"
 #include "fsa/dense/dense.h"
 #include "fsa/graph.h"
@@ -196,11 +197,10 @@ class DenseBlock {
 
   /// An integer above 0 that rises with the float, and the float again.
   static PATHSUM_DEVICE unsigned ordered(float number) {
-    const auto bits = bit_cast<unsigned>(number);
-    return bits >> 31 != 0 ? ~bits : bits | 1U << 31;
+    return static_cast<unsigned>(to_ordered(number)) ^ 1U << 31;
   }
   static PATHSUM_DEVICE float unordered(unsigned bits) {
-    return bit_cast<float>(bits >> 31 != 0 ? bits ^ 1U << 31 : ~bits);
+    return from_ordered<float>(static_cast<std::int32_t>(bits ^ 1U << 31));
   }
 
   PATHSUM_DEVICE unsigned home_of(State wanted) const {

@@ -6,6 +6,8 @@
 #include <compare>
 #include <numeric>
 
+#include "core/float_order.h"
+
 namespace pathsum::detail::k2 {
 namespace {
 
@@ -115,8 +117,7 @@ std::int64_t rank_of(T value) {
   if constexpr (std::is_integral_v<T>) {
     return value;
   } else {
-    const auto bits = std::bit_cast<std::int64_t>(value + 0.0);
-    return bits < 0 ? bits ^ std::numeric_limits<std::int64_t>::max() : bits;
+    return to_ordered(value + 0.0);  // the sum turns -0 into 0
   }
 }
 

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "core/gpu.h"
+#include "core/workspace.h"
 #include "fsa/components.h"
 #include "loss/graph/nodes.h"
 #include "loss/graph/panels.h"
@@ -235,14 +236,9 @@ PlanView Plan::view_at(const void* copy) const {
 PlanView Plan::view_on(const Call& call, Device device) const {
   const auto copy = [&] {
     const std::size_t bytes = words().size_bytes();
-    try {
-      std::shared_ptr<void> block = gpu::allocate(bytes, device);
-      gpu::copy_and_wait(block.get(), words().data(), bytes, device, call.context().stream);
-      return block;
-    } catch (const std::bad_alloc&) {
-      call.fail<LimitError>("could not allocate ", bytes, " bytes for the graph on ",
-                            name_of(device));
-    }
+    auto block = allocate_lasting(call, static_cast<std::int64_t>(bytes), device, "the graph");
+    gpu::copy_and_wait(block.get(), words().data(), bytes, device, call.context().stream);
+    return block;
   };
   return view_at(copies_->get<void>(device.index(), copy).get());
 }

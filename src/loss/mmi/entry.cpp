@@ -4,6 +4,7 @@
 // held apart, so that the difference from the denominator's is rounded only once.
 #include <algorithm>
 
+#include "core/strides.h"
 #include "core/workspace.h"
 #include "fsa/operation.h"
 #include "lang/token_table.h"
@@ -23,18 +24,8 @@ constexpr std::int64_t kLargestBase = std::int64_t{256} << 20;
 
 using Lists = std::vector<std::span<const Label>>;
 
-template <int Rank, class Void>
-View<Rank, Void> slice(View<Rank, Void> view, std::int64_t first, std::int64_t count) {
-  if (view.data != nullptr) {
-    using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
-    view.data = static_cast<Byte*>(view.data) + first * view.strides[0] * size_of(view.dtype);
-  }
-  view.shape[0] = count;
-  return view;
-}
-
-Counts slice(const Counts& counts, std::int64_t first, std::int64_t count) {
-  if (counts.on_gpu) return {{}, slice(*counts.on_gpu, first, count)};
+Counts some_of(const Counts& counts, std::int64_t first, std::int64_t count) {
+  if (counts.on_gpu) return {{}, slice(*counts.on_gpu, 0, first, count)};
   const auto begin = counts.on_host.value().begin() + first;
   return {std::vector(begin, begin + count), {}};
 }
@@ -98,13 +89,13 @@ class Part {
         problem_(whole),
         first_(first),
         count_(count),
-        frames_(slice(batch.frames, first, count)),
+        frames_(some_of(batch.frames, first, count)),
         tape_width_(
             std::min(whole.scores.shape[2], most_labels(batch, whole.scores.shape[1]) + 1)) {
-    problem_.scores = slice(whole.scores, first, count);
-    problem_.totals = slice(whole.totals, first, count);
-    problem_.weights = slice(whole.weights, first, count);
-    if (whole.needs_gradient()) problem_.gradient = slice(whole.gradient, first, count);
+    problem_.scores = slice(whole.scores, 0, first, count);
+    problem_.totals = slice(whole.totals, 0, first, count);
+    problem_.weights = slice(whole.weights, 0, first, count);
+    if (whole.needs_gradient()) problem_.gradient = slice(whole.gradient, 0, first, count);
     Arena arena;
     divide(arena);
     bytes_ = arena.used();
@@ -160,7 +151,7 @@ class Part {
     const Label* begin = targets[first_].data();
     const std::span<const Label> last = targets[first_ + count_ - 1];
     Batch batch{.frames = frames_,
-                .label_counts = slice(whole.label_counts, first_, count_),
+                .label_counts = some_of(whole.label_counts, first_, count_),
                 .labels = std::vector(begin, last.data() + last.size()),
                 .ids = {},
                 .is_concatenated = true};

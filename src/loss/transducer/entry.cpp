@@ -15,17 +15,6 @@ namespace {
 
 constexpr const char* kOperation = "rnnt_loss";
 
-/// Part of one axis.
-template <int Rank, class Void>
-View<Rank, Void> slice(View<Rank, Void> view, int axis, std::int64_t first, std::int64_t count) {
-  using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
-  if (view.data != nullptr) {
-    view.data = static_cast<Byte*>(view.data) + first * view.strides[axis] * size_of(view.dtype);
-    view.shape[axis] = count;
-  }
-  return view;
-}
-
 Vector column_of(const Matrix& matrix, std::int64_t column) {
   return {slice(matrix, 1, column, 1).data,
           matrix.dtype,
