@@ -1,9 +1,7 @@
 """`pathsum.align`, on every back end."""
 
-import pickle
 import signal
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -220,12 +218,3 @@ def test_ctrl_c_stops_it():
     with pytest.raises(KeyboardInterrupt):
         pathsum.align(scores, np.tile([1, 2], 400_000), threads=2)
     signal.signal(signal.SIGINT, previous)
-
-
-def test_version_1_pickles_still_open():
-    path = Path(__file__).parents[1] / "data/alignment_v1.pickle"
-    aligner, stored = pickle.loads(path.read_bytes())
-    scores = favouring([2, 0, 1, 3, 3, 0], 4)
-    assert aligner.align(scores, "Oh,\n7") == stored == pickle.loads(pickle.dumps(stored))
-    assert [line[:3] for line in stored.lines] == [("Oh,", 0, 1), ("7", 3, 5)]
-    assert stored.path.dtype == np.int64

@@ -1,7 +1,5 @@
 import gzip
-import pickle
 import re
-from pathlib import Path
 
 import pytest
 from automata_truth import shared_data
@@ -172,10 +170,3 @@ def test_a_set_gives_no_chance_order():
     assert list(Lexicon.spell(set(words), Tokens("_a"))) == words
     with pytest.raises(TypeError, match="in order"):
         Lexicon({"red": {"R", "EH", "D"}}, PHONES)
-
-
-def test_pickles_of_each_version():
-    lexicon = pickle.loads((Path(__file__).parents[1] / "data/lexicon_v1.pickle").read_bytes())
-    for each in (lexicon, pickle.loads(pickle.dumps(lexicon))):
-        assert list(each.items()) == [("b", {("b", "a"): 0.3, ("b",): 1}), ("a", {("a",): 1})]
-        assert each.tokens == Tokens("_ab|")

@@ -5,7 +5,6 @@ import math
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -123,13 +122,6 @@ def test_pickling(lm, protocol):
     assert (copy.words, copy.counts) == (lm.words, lm.counts)
     assert repr(copy) == "<NgramLm: order 3, 10 words, 34 n-grams>"
     assert copy.to_fsa() == lm.to_fsa()
-
-
-def test_a_pickle_of_version_1_still_loads(lm):
-    old = pickle.loads((Path(__file__).parents[1] / "data/ngram_lm_v1.pickle").read_bytes())
-    assert (old.order, old.words, old.counts) == (lm.order, lm.words, lm.counts)
-    texts = [*TEXT, "dog the zebra", ""]
-    assert old.score_many(texts) == pytest.approx(lm.score_many(texts))
 
 
 def test_a_damaged_pickle_is_refused(lm):

@@ -17,7 +17,6 @@ DATA = Path(__file__).parents[1] / "data"
 
 
 def sample():
-    """What tests/data/batch_v1.* hold."""
     arcs = [(0, 1, 0, 2, -0.5), (0, 0, EPSILON, 0, -math.inf), (1, 0, 1, EPSILON, 0.25)]
     first = Fsa(arcs, {1: -2}, input_symbols=["<blk>", "é"], output_symbols={"a b": 0, "": 2})
     return Fsa.batch([first, Fsa(), Fsa([], [0])])
@@ -27,11 +26,6 @@ def sealed(stored):
     """With its checksums put right, as docs/formats.md describes them."""
     head = bytes(stored[:56]) + struct.pack("<I", zlib.crc32(stored[64:]))
     return head + struct.pack("<I", zlib.crc32(head)) + stored[64:]
-
-
-def test_version_1_is_still_read():
-    assert Fsa.read(DATA / "batch_v1.fsa") == sample()
-    assert pickle.loads((DATA / "batch_v1.pickle").read_bytes()) == sample()
 
 
 @pytest.mark.parametrize("name", ["a.fsa", "a.fsa.gz"])

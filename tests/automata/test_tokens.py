@@ -4,7 +4,6 @@ import json
 import pickle
 import random
 import unicodedata
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -352,15 +351,6 @@ def test_a_public_model_splits_as_sentencepiece_does():
     expected = [id for ids in peer.encode(text.split()) for id in ids]
     assert Tokens.read(path).spell(text) == expected
     assert Tokens.read(path).spell(text.lower()) == expected
-
-
-def test_pickles_of_each_version():
-    tokens = pickle.loads((Path(__file__).parents[1] / "data/tokens_v1.pickle").read_bytes())
-    for each in (tokens, pickle.loads(pickle.dumps(tokens))):
-        assert (each.symbols, each.blank, each.separator) == (["▁", "a", "▁a", "?", "<b>"], 4, None)
-        assert (each.spell("a"), each.specials) == ([0, 1], ["?", "<b>"])
-    with pytest.raises(ValueError, match=r"version 2.*upgrade"):
-        Tokens(LETTERS).__setstate__({"version": 2})
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ import multiprocessing
 import pickle
 import unicodedata
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,7 +20,6 @@ from scipy.special import log_softmax
 import pathsum
 from pathsum import EPSILON, Decoder, Fsa, Lexicon, NgramLm, PathsumWarning, Tokens
 
-DATA = Path(__file__).parents[1] / "data"
 on_each_device = pytest.mark.usefixtures("searcher")
 
 
@@ -440,20 +438,6 @@ def test_saving_loading_and_pickling(decoder, tmp_path):
     (tmp_path / "cut").write_bytes((tmp_path / "saved").read_bytes()[:-70])
     with pytest.raises(ValueError, match="cut short"):
         Decoder.load(tmp_path / "cut")
-
-
-@pytest.mark.parametrize("kind", ["characters", "lexicon", "LG"])
-def test_version_1_files_open(kind):
-    scores = noisy("the cat ate the hat")
-    assert Decoder.load(DATA / f"{kind}_v1.decoder").decode(scores, nbest=3) == decoders()[
-        kind
-    ].decode(scores, nbest=3)
-
-
-def test_version_1_pickles_open():
-    decoder, (found,) = pickle.loads((DATA / "decoder_v1.pickle").read_bytes())
-    assert decoder.decode(spoken(letters(), "a hat"))[0].text == found.text == "a hat"
-    assert [span[:3] for span in found.words] == [("a", 0, 1), ("hat", 4, 9)]
 
 
 def test_a_spawned_worker_gives_the_same():

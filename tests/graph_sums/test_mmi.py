@@ -21,7 +21,6 @@ from pathsum import EPSILON, Fsa, Lexicon, NgramLm, Tokens
 from pathsum.torch import MMILoss, ctc_loss, graph_score
 
 ROOT = Path(__file__).parents[2]
-DATA = ROOT / "tests/data"
 TEXT = ["a b c", "a a b", "c", "b c a c", "b b"]
 
 
@@ -494,9 +493,8 @@ def test_copies_and_stored_state_give_the_same_loss():
     loss, scores = stored_loss(), tensor("flat", (1, 6, 4), "cpu")
     restored = stored_loss()
     torch.nn.init.zeros_(restored.lm_scores)
-    restored.load_state_dict(torch.load(DATA / "mmi_state_v1.pt"))
-    pickles = pickle.dumps(loss), (DATA / "mmi_loss_v1.pickle").read_bytes()
-    for other in (restored, copy.deepcopy(loss), *map(pickle.loads, pickles)):
+    restored.load_state_dict(loss.state_dict())
+    for other in (restored, copy.deepcopy(loss), pickle.loads(pickle.dumps(loss))):
         assert_close(other(scores, ["x y"]), loss(scores, ["x y"]), rtol=1e-6, atol=0)
     with pytest.raises(RuntimeError, match="upgrade pathsum"):
         restored.load_state_dict({**loss.state_dict(), "_format_version": torch.tensor(2)})

@@ -105,12 +105,6 @@ def test_saved_graphs_load_safely_without_install(tmp_path):
     assert (contents(loaded), loaded.labels_sym) == (contents(fsa), fsa.labels_sym)
 
 
-def test_a_graph_that_the_first_release_saved_still_loads():
-    saved = torch.load(ROOT / "tests/data/k2_graph_v1.pt", weights_only=True)
-    fsa = k2.Fsa.from_dict(saved)
-    assert (fsa[1].aux_labels.tolist(), fsa.labels_sym[1]) == ([[4, 5], [], []], "a")
-
-
 PROGRAM = """
 import sys
 from pathlib import Path

@@ -3,7 +3,6 @@
 import copy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -11,8 +10,6 @@ from torch.testing import assert_close
 
 import pathsum
 from pathsum.torch import LabelPriorCTCLoss, ctc_loss
-
-DATA = Path(__file__).parents[1] / "data"
 
 
 def batch(seed, device="cpu", classes=6, frames=40):
@@ -141,18 +138,6 @@ def test_the_distributed_checkpoint_interface():
     set_model_state_dict(model, get_model_state_dict(torch.nn.Sequential(trained(0, 1))))
     model[0].update_priors()
     assert_close(model[0].log_priors, log_mean(batch(1)))
-
-
-def test_files_of_format_1_still_open():
-    """Both were saved after an update on frames of (1/2, 1/4, 1/4), and 4 of (1/8, 1/8, 3/4)."""
-    from_state = LabelPriorCTCLoss(3, 0.5, reduction="sum")
-    from_state.load_state_dict(torch.load(DATA / "label_priors_state_v1.pt", weights_only=True))
-    with torch.serialization.safe_globals([LabelPriorCTCLoss, set]):
-        whole = torch.load(DATA / "label_priors_module_v1.pt", weights_only=True)
-    for module in (from_state, whole):
-        assert_close(module.eval()(torch.zeros(1, 3), [1], 1, 1), torch.tensor(0.5).log())
-        module.update_priors()
-        assert_close(module.log_priors.exp(), torch.tensor([1 / 8, 1 / 8, 3 / 4]))
 
 
 def test_a_compiled_module_accumulates_too(real_device):

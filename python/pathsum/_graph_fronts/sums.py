@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from .. import _arguments, _core
-from .._arguments import Resources, host_resources
+from .._arguments import Resources
 from .._fsa import Fsa
 from .._graph_score import Graphs, checked_graphs
 from .._lexicon import Lexicon
@@ -115,7 +115,9 @@ class Mmi:
         self._reduction = _arguments.reduction("MMILoss", reduction)
         self._model = MmiModel(tokens, lm, lexicon, den_scale, trainable, memory_limit)
         self._zero_infinity = bool(zero_infinity)
-        self._resources = host_resources(memory_limit, threads)
+        # Plain numbers, so that a pickle does not name the private `Resources`.
+        self._threads = _arguments.thread_count(threads)
+        self._memory_limit = _arguments.byte_count(memory_limit)
 
     def _loss(
         self, front: Front, given: Any, transcripts: tuple[Any, Any, Any], lm_scores: Any
@@ -129,8 +131,8 @@ class Mmi:
         scores, ids, is_batch = as_batch(front, name, "log_probs", given, named)
         parameters = parameters_of(front, name, "lm_scores", lm_scores)
         check_axes(name, "lm_scores", parameters, "scores")
-        core = self._model.core
-        loss = _Sum(name, lambda lent, *rest: _core.mmi_loss(lent, core, *rest), self._resources)
+        core, resources = self._model.core, Resources(self._threads, self._memory_limit)
+        loss = _Sum(name, lambda lent, *rest: _core.mmi_loss(lent, core, *rest), resources)
         losses = front.differentiable(loss, parameters, scores, *ids)
         if self._zero_infinity:
             losses = front.where(losses == math.inf, 0, losses)
