@@ -18,7 +18,7 @@ from ._algebra import (
     union,
 )
 from ._align import Aligner, align
-from ._alignment import Alignment, LineSpan
+from ._alignment import Alignment, PaddedAlignment
 from ._arc_maps import RaggedArcMap
 from ._backends import Backend, backends
 from ._builders import ctc_graph, ctc_topology, linear_fsa
@@ -29,13 +29,14 @@ from ._errors import LimitError, PathsumWarning
 from ._fsa import EPSILON, FINAL, Fsa
 from ._graph_score import graph_score
 from ._graphs import build_hlg, build_l, build_lg
-from ._hypothesis import Hypothesis, TokenSpan, WordSpan
+from ._hypothesis import Hypothesis
 from ._lattice import Lattice, Stream
 from ._lexicon import Lexicon
 from ._ngram import NgramLm
 from ._optimize import determinize, minimize
 from ._paths import ScoredPath, list_paths, prune, push, remove_epsilon, shortest_paths, total_score
 from ._self_check import self_check
+from ._spans import LineSpan, TokenSpan, WordSpan
 from ._symbols import Symbols
 from ._tokens import Tokens
 from ._transducer import rnnt_loss
@@ -54,6 +55,7 @@ __all__ = [
     "LimitError",
     "LineSpan",
     "NgramLm",
+    "PaddedAlignment",
     "PathsumWarning",
     "RaggedArcMap",
     "ScoredPath",

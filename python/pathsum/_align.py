@@ -8,7 +8,8 @@ from ._alignment import Alignment
 from ._arguments import host_resources
 from ._arrays import Place, as_array, as_ids
 from ._lexicon import Lexicon
-from ._tokens import Tokens, check_version, checked_text, checked_tokens
+from ._tokens import Tokens, checked_text, checked_tokens
+from ._versions import check_version
 
 _PICKLE_VERSION = 1
 _UNMATCHED = ("none", "ends", "lines")
@@ -139,10 +140,12 @@ class Aligner:
 
     @property
     def tokens(self) -> Tokens:
+        """The tokens that it was made with."""
         return self._tokens
 
     @property
     def lexicon(self) -> Lexicon | None:
+        """The lexicon that it was made with, if any."""
         return self._lexicon
 
     def align(

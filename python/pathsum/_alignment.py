@@ -8,29 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._hypothesis import TokenSpan, WordSpan
-from ._tokens import check_version
+from ._spans import LineSpan, TokenSpan, WordSpan
+from ._versions import check_version
 
 _PICKLE_VERSION = 1
 _FIELDS = ("path", "score", "tokens", "durations", "words", "lines")
-
-
-class LineSpan(NamedTuple):
-    """A line of a transcript, from its first word's start to its last word's end.
-
-    The confidence is as a word's, but speech within the line that the path had to call blank lowers
-    it too. `number` counts the text's lines from 1, those without words included.
-    """
-
-    text: str
-    start: int
-    end: int
-    confidence: float
-    number: int
-    words: tuple[WordSpan, ...]
-
-
-LineSpan.__module__ = "pathsum"
 
 
 class Alignment:
@@ -114,3 +96,17 @@ class Alignment:
     def __repr__(self) -> str:
         parts = f"{len(self.words)} words" if self.words else f"{len(self.durations)} tokens"
         return f"<Alignment: {parts} in {len(self.path)} frames, score {self.score:.3f}>"
+
+
+class PaddedAlignment(NamedTuple):
+    """A batch's alignments as arrays of a fixed shape, as JAX's and TensorFlow's `align` give."""
+
+    path: Any
+    """`[batch, time]`: a class for each frame, and -1 past an utterance's length."""
+    durations: Any
+    """`[batch, labels]`: frames for each token, and 0 past a target's length."""
+    score: Any
+    """`[batch]`: the sum of each path's frame scores, less any priors."""
+
+
+PaddedAlignment.__module__ = "pathsum"

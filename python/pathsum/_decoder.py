@@ -181,6 +181,7 @@ class Decoder:
 
     @cached_property
     def lexicon(self) -> Lexicon | None:
+        """The lexicon that it was made with, if any."""
         lexicon, tokens = self._decoder.parts()[1], self.tokens
         return (
             None
@@ -190,6 +191,7 @@ class Decoder:
 
     @cached_property
     def lm(self) -> NgramLm | None:
+        """The language model that it was made with, if any."""
         lm = self._decoder.parts()[2]
         return None if lm is None else NgramLm._of(lm)
 
@@ -200,11 +202,13 @@ class Decoder:
 
     @cached_property
     def graph(self) -> Fsa | None:
+        """The ready-made graph that it searches, if any, with its words' names."""
         *_, graph, words, _ = self._decoder.parts()
         return None if graph is None else Fsa._of(graph.with_symbols(graph.input_symbols, words))
 
     @property
     def topology(self) -> str | None:
+        """It is "ctc" if its graph reads tokens, and otherwise None."""
         return "ctc" if self._decoder.parts()[6] else None
 
     def decode(

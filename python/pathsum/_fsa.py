@@ -17,7 +17,6 @@ from ._devices import gpu_index, lent_to, resources_on
 from ._errors import warn
 from ._files import Path, core_path
 from ._fsa_formats import Table, read_options, write_options
-from ._k2_file import is_k2_file, read_k2_file
 from ._symbols import Symbols, SymbolsLike, core_symbols
 
 EPSILON: int = _core.EPSILON
@@ -139,6 +138,8 @@ class Fsa:
                 lets text have symbols for labels.
             output_symbols: The same, for the outputs.
         """
+        from ._k2_file import is_k2_file, read_k2_file  # slow to import
+
         meaning = "symbols" if labels is None else labels
         options = read_options("Fsa.read", meaning, acceptor, input_symbols, output_symbols)
         path, resources = core_path("Fsa.read", path), host_resources(memory_limit, threads)
@@ -232,10 +233,12 @@ class Fsa:
 
     @property
     def is_batch(self) -> bool:
+        """Whether it is a batch, even of one. A single automaton's results are not batches."""
         return self._fsa.is_batch
 
     @property
     def is_transducer(self) -> bool:
+        """Whether its arcs have output labels."""
         return self._fsa.is_transducer
 
     @property
@@ -250,10 +253,12 @@ class Fsa:
 
     @property
     def device(self) -> str:
+        """Where its arcs are: "cpu" or "cuda:N"."""
         return "cpu" if self._fsa.gpu is None else f"cuda:{self._fsa.gpu}"
 
     @property
     def input_symbols(self) -> Symbols | None:
+        """The names of its labels, if it has any."""
         return Symbols._of(self._fsa.input_symbols) or None
 
     @property
@@ -267,15 +272,17 @@ class Fsa:
 
     @property
     def sources(self) -> NDArray[np.int32]:
-        """For each arc. Like the other arrays, it is read-only and on the host."""
+        """Where each arc starts. Like the other arrays, it is read-only and on the host."""
         return self._column(0)
 
     @property
     def destinations(self) -> NDArray[np.int32]:
+        """Where each arc ends."""
         return self._column(1)
 
     @property
     def labels(self) -> NDArray[np.int32]:
+        """What each arc reads: an id, `EPSILON` or `FINAL`."""
         return self._column(2)
 
     @property

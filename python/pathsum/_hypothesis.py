@@ -1,10 +1,11 @@
 """What a decoder finds."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import _core
-from ._tokens import check_version
+from ._spans import TokenSpan, WordSpan
+from ._versions import check_version
 
 _PICKLE_VERSION = 1
 _FIELDS = (
@@ -18,30 +19,6 @@ _FIELDS = (
     "complete",
     "beam_tightened",
 )
-
-
-class WordSpan(NamedTuple):
-    """Frames count from 0, and `end` is exclusive.
-
-    The confidence is exp of the mean log-probability of the span's frames that are not blank.
-    """
-
-    word: str
-    start: int
-    end: int
-    confidence: float
-
-
-class TokenSpan(NamedTuple):
-    """As `WordSpan`, with a token's id."""
-
-    token: int
-    start: int
-    end: int
-    confidence: float
-
-
-WordSpan.__module__ = TokenSpan.__module__ = "pathsum"
 
 
 class Hypothesis:
@@ -67,6 +44,7 @@ class Hypothesis:
 
     @cached_property
     def words(self) -> tuple[WordSpan, ...]:
+        """Each word, and its frames."""
         return tuple(map(WordSpan._make, self._found.words()))
 
     @cached_property

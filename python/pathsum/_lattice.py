@@ -35,10 +35,12 @@ class Lattice:
 
     @property
     def num_frames(self) -> int:
+        """The utterance's length."""
         return self._lattice.num_frames
 
     @property
     def num_arcs(self) -> int:
+        """Its size."""
         return self._lattice.num_arcs
 
     def nbest(self, n: int, *, memory_limit: float | None = None) -> list[Hypothesis]:

@@ -10,7 +10,8 @@ from . import _core
 from ._arguments import host_resources
 from ._files import Path, core_path
 from ._symbols import Symbols
-from ._tokens import Tokens, check_version, checked_text, checked_tokens
+from ._tokens import Tokens, checked_text, checked_tokens
+from ._versions import check_version
 
 _PICKLE_VERSION = 1
 
@@ -126,6 +127,7 @@ class Lexicon(Mapping[str, dict[tuple[str, ...], float]]):
 
     @property
     def tokens(self) -> Tokens:
+        """The tokens that it was made with."""
         return self._tokens
 
     @property

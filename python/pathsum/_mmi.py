@@ -13,13 +13,17 @@ from ._arguments import host_resources
 from ._fsa import Fsa
 from ._lexicon import Lexicon
 from ._ngram import NgramLm
-from ._tokens import Tokens, check_version, checked_tokens
+from ._tokens import Tokens, checked_tokens
+from ._versions import check_version
 
 _PICKLE_VERSION = 1
 
 
 class MmiModel:
-    """The core's loss, which is immutable, and what it was made from. A pickle holds just that."""
+    """The core's loss, which is immutable, and what it was made from. A pickle holds just that.
+
+    Stored losses name this class and its module, so neither can be renamed.
+    """
 
     def __init__(
         self,

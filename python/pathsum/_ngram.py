@@ -83,6 +83,7 @@ class NgramLm:
 
     @property
     def order(self) -> int:
+        """The length of its longest n-grams."""
         return self._lm.order
 
     @property

@@ -97,12 +97,15 @@ class ScoredPath:
     __module__ = "pathsum"
 
     labels: tuple[int, ...]
+    """What it reads."""
     outputs: tuple[int, ...]
     """An acceptor's are its labels."""
     score: float
+    """The sum of its arcs' scores."""
     input_symbols: tuple[str, ...] | None = None
     """The labels' names, if the automaton has a table. A label that it lacks is given in digits."""
     output_symbols: tuple[str, ...] | None = None
+    """The same, for the outputs."""
 
 
 def _namer(table: _core.Symbols) -> Callable[[list[int]], tuple[str, ...] | None]:

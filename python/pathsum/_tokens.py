@@ -11,6 +11,7 @@ from ._arguments import host_resources
 from ._errors import PathsumWarning
 from ._files import Path, core_path
 from ._token_json import TokenList, in_order, read_json_tokens
+from ._versions import check_version
 
 _PICKLE_VERSION = 1
 
@@ -20,14 +21,6 @@ def checked_text(operation: str, name: str, value: Any) -> str:
         raise TypeError(f"{operation}: {name} is {value!r}, but must be a str")
     value.encode()  # a lone surrogate raises its own clear error
     return str(value)
-
-
-def check_version(what: str, state: Mapping[str, Any], latest: int) -> None:
-    if state["version"] > latest:
-        raise ValueError(
-            f"this stored {what} has version {state['version']}, but this pathsum reads up to "
-            f"{latest}; upgrade pathsum"
-        )
 
 
 def _checked_options(operation: str, blank: Any, separator: Any) -> tuple[int | None, str | None]:

@@ -1,22 +1,13 @@
 """Forced alignment with results of a fixed shape, which a compiled program can go on with."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import _arguments, _core
+from .._alignment import PaddedAlignment
 from .._arguments import Resources
 from .arguments import as_batch, parameters_of
-from .kernel import Array, Front, Kernel, Spec
-
-
-class Aligned(NamedTuple):
-    """The arrays of each utterance's `Alignment`, padded."""
-
-    path: Array
-    """`[batch, time]`: a class for each frame, and -1 past an utterance's length."""
-    durations: Array
-    """`[batch, labels]`: frames for each token, and 0 past a target's length."""
-    score: Array
+from .kernel import Front, Kernel, Spec
 
 
 def align(
@@ -25,7 +16,7 @@ def align(
     transcripts: tuple[Any, Any, Any],
     options: tuple[int, bool, Any],
     resources: Resources,
-) -> Aligned:
+) -> PaddedAlignment:
     (targets, lengths, target_lengths), (blank, from_logits, log_priors) = transcripts, options
     if targets is None:
         raise TypeError("align: targets is None, but must hold each utterance's ids")
@@ -46,4 +37,4 @@ def align(
 
     priors = parameters_of(front, "align", "log_priors", log_priors)
     arrays = front.without_gradient(Kernel("align", outputs, run, resources), priors, scores, *ids)
-    return Aligned(*(each if is_batch else each[0] for each in arrays))
+    return PaddedAlignment(*(each if is_batch else each[0] for each in arrays))

@@ -1,8 +1,8 @@
 """pathsum for JAX: losses and alignment under `jit`, `grad`, `vmap` and sharding."""
 
-from .._frameworks import require
+from .. import _frameworks
 
-require("pathsum.jax", "jax", least=(0, 8))
+_frameworks.require("pathsum.jax", "jax", least=(0, 8))
 
 from ._ctc import ctc_loss  # noqa: E402
 from ._others import MMILoss, align, graph_score  # noqa: E402

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from .._alignment import PaddedAlignment
 from .._arguments import host_resources
 from .._fsa import Fsa
 from .._graph_fronts import alignment, sums
@@ -79,7 +80,7 @@ def align(
     log_priors: Any = None,
     memory_limit: float | None = None,
     threads: int | None = None,
-) -> alignment.Aligned:
+) -> PaddedAlignment:
     """As `pathsum.align`, but it gives padded arrays: `path`, `durations` and `score`."""
     return alignment.align(
         FRONT,

@@ -109,6 +109,7 @@ def add_epsilon_self_loops(fsa: Fsa, ret_arc_map: bool = False) -> Any:
 
 
 def remove_epsilon_self_loops(fsa: Fsa) -> Fsa:
+    """Drops each arc with label 0 that returns to its own state."""
     return edited("k2.remove_epsilon_self_loops", _core.k2_remove_epsilon_loops, fsa)[0]
 
 

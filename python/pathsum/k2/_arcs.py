@@ -110,15 +110,18 @@ class RaggedArc:
         return self._rows
 
     def shape(self) -> RaggedShape:
+        """How the arcs divide into states and, in a batch, the states into automata."""
         if self._shape is None:
             offsets = self._both_offsets()[0 if self._is_batch else 1 :]
             self._shape = RaggedShape._of([level.int() for level in offsets], self._count)
         return self._shape
 
     def num_elements(self) -> int:
+        """The number of arcs."""
         return self._count
 
     def num_axes(self) -> int:
+        """3 for a batch, and 2 for one automaton."""
         return 3 if self._is_batch else 2
 
     def dim0(self) -> int:
@@ -128,24 +131,31 @@ class RaggedArc:
         return self._both_offsets()[0 if self._is_batch else 1].numel() - 1
 
     def row_splits(self, axis: int) -> Tensor:
+        """That of `shape()`."""
         return self.shape().row_splits(axis)
 
     def row_ids(self, axis: int) -> Tensor:
+        """That of `shape()`."""
         return self.shape().row_ids(axis)
 
     def tot_size(self, axis: int) -> int:
+        """That of `shape()`."""
         return self.shape().tot_size(axis)
 
     def tot_sizes(self) -> list[int]:
+        """That of `shape()`, as a list."""
         return list(self.shape().tot_sizes())
 
     def is_cpu(self) -> bool:
+        """Whether they are on the host."""
         return self._device is CPU
 
     def is_cuda(self) -> bool:
+        """Whether they are on a GPU."""
         return self._device.type == "cuda"
 
     def to(self, device: Device) -> "RaggedArc":
+        """The arcs on `device`: these, if they are there already."""
         target = device_named(device)
         if target == self._device:
             return self
@@ -153,9 +163,11 @@ class RaggedArc:
         return self._copy(self.values().to(target), states, starts)
 
     def cpu(self) -> "RaggedArc":
+        """The arcs on the host: these, if they are there already."""
         return self if self._device is CPU else self.to(CPU)
 
     def clone(self) -> "RaggedArc":
+        """A copy that shares no arcs with this."""
         return self._copy(self.values().clone(), *self._both_offsets())
 
     def _copy(self, rows: Tensor, states: Tensor, starts: Tensor) -> "RaggedArc":

@@ -81,10 +81,12 @@ class ArcsWithAttributes:
 
     @property
     def num_arcs(self) -> int:
+        """Over the whole batch."""
         return self._arcs._count
 
     @property
     def device(self) -> torch.device:
+        """Where the arcs and their attributes are."""
         return self._arcs._device
 
     @property
@@ -196,6 +198,7 @@ class ArcsWithAttributes:
         yield from list(self._tensor_attr.items())
 
     def named_non_tensor_attr(self) -> Iterator[tuple[str, Any]]:
+        """The name and value of each attribute that is not per arc."""
         yield from list(self._non_tensor_attr.items())
 
     def get_filler(self, attribute_name: str) -> float:

@@ -92,5 +92,6 @@ class CtcLoss(torch.nn.Module):
         delay_penalty: float = 0.0,
         target_lengths: Tensor | None = None,
     ) -> Tensor:
+        """`ctc_loss`, with this module's settings."""
         settings = self.output_beam, delay_penalty, self.reduction, self.use_double_scores
         return ctc_loss(decoding_graph, dense_fsa_vec, *settings, target_lengths)

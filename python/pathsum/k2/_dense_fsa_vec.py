@@ -134,15 +134,19 @@ class DenseFsaVec:
 
     @property
     def device(self) -> torch.device:
+        """Where the scores are."""
         return device_of(self._log_probs if self._scores is None else self._scores)
 
     def dim0(self) -> int:
+        """The number of segments."""
         return len(self._segments)
 
     def is_cpu(self) -> bool:
+        """Whether the scores are on the host."""
         return self.device.type == "cpu"
 
     def is_cuda(self) -> bool:
+        """Whether the scores are on a GPU."""
         return self.device.type == "cuda"
 
     def to(self, device: Device) -> "DenseFsaVec":
@@ -164,6 +168,7 @@ class DenseFsaVec:
 
     @property
     def dense_fsa_vec(self) -> "DenseFsaVec":
+        """This object, which also stands for the one that k2 keeps in C++."""
         return self
 
     def shape(self) -> RaggedShape:
@@ -172,9 +177,11 @@ class DenseFsaVec:
         return RaggedShape._of([splits], self._first_rows[-1])
 
     def scores_dim1(self) -> int:
+        """The columns of `scores`: one for label -1, and one for each class."""
         return 1 + self._log_probs.shape[2]
 
     def to_str(self) -> str:
+        """The same as `str(self)`."""
         return str(self)
 
     # What the rest of the package uses.

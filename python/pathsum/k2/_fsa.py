@@ -119,24 +119,30 @@ class Fsa(ArcsWithAttributes):
 
     @property
     def properties_str(self) -> str:
+        """The names of the bits that are set in `properties`."""
         return fsa_properties.to_str(self.properties)
 
     @property
     def requires_grad(self) -> bool:
+        """Whether `scores` does."""
         return self._scores is not None and self._scores.requires_grad
 
     @property
     def grad(self) -> Tensor | None:
+        """The gradient of `scores`."""
         return self.scores.grad
 
     def requires_grad_(self, requires_grad: bool) -> "Fsa":
+        """Sets it on `scores`, and returns this automaton."""
         self.scores.requires_grad_(requires_grad)
         return self
 
     def is_cpu(self) -> bool:
+        """Whether it is on the host."""
         return self.device.type == "cpu"
 
     def is_cuda(self) -> bool:
+        """Whether it is on a GPU."""
         return self.device.type == "cuda"
 
     def _with_arcs(self, arcs: RaggedArc, attributes: dict[str, PerArc]) -> "Fsa":

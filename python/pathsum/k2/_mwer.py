@@ -65,5 +65,6 @@ class MWERLoss(torch.nn.Module):
     def forward(
         self, lattice: Fsa, ref_texts: Sequences, nbest_scale: float, num_paths: int
     ) -> Tensor | RaggedTensor:
+        """`mwer_loss`, with this module's settings."""
         settings = self.temperature, self.use_double_scores, self.reduction
         return mwer_loss(lattice, ref_texts, nbest_scale, num_paths, *settings)

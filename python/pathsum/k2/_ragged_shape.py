@@ -68,14 +68,17 @@ class RaggedShape:
 
     @property
     def dim0(self) -> int:
+        """The size of the first axis."""
         return self._splits[0].numel() - 1
 
     @property
     def num_axes(self) -> int:
+        """The number of axes, which is at least 2."""
         return len(self._splits) + 1
 
     @property
     def device(self) -> torch.device:
+        """Where its row splits are."""
         return device_of(self._splits[0])
 
     def _axis(self, axis: int, first: int, last: int) -> int:
@@ -87,6 +90,7 @@ class RaggedShape:
         return operator.index(axis)
 
     def numel(self) -> int:
+        """The number of elements on the last axis."""
         return self._total
 
     def tot_size(self, axis: int) -> int:
@@ -96,6 +100,7 @@ class RaggedShape:
         return self._splits[self._axis(axis, 0, len(self._splits))].numel() - 1
 
     def tot_sizes(self) -> tuple[int, ...]:
+        """`tot_size` of each axis."""
         return (*[level.numel() - 1 for level in self._splits], self._total)
 
     def max_size(self, axis: int) -> int:
@@ -114,6 +119,7 @@ class RaggedShape:
         return self._row_ids[axis]
 
     def to(self, device: Device) -> "RaggedShape":
+        """The shape on `device`: this one, if it is there already."""
         target = device_named(device)
         if target == self.device:
             return self

@@ -94,6 +94,7 @@ class RaggedTensor:
 
     @property
     def shape(self) -> RaggedShape:
+        """How the values divide into rows."""
         return self._shape
 
     @property
@@ -103,30 +104,37 @@ class RaggedTensor:
 
     @property
     def dtype(self) -> torch.dtype:
+        """The values' type."""
         return self._values.dtype
 
     @property
     def device(self) -> torch.device:
+        """Where the values are."""
         return device_of(self._values)
 
     @property
     def is_cuda(self) -> bool:
+        """Whether the values are on a GPU."""
         return self._values.is_cuda
 
     @property
     def num_axes(self) -> int:
+        """The number of axes, which is at least 2."""
         return self._shape.num_axes
 
     @property
     def dim0(self) -> int:
+        """The size of the first axis."""
         return self._shape.dim0
 
     @property
     def grad(self) -> Tensor | None:
+        """The gradient of `values`."""
         return self._values.grad
 
     @property
     def requires_grad(self) -> bool:
+        """Whether `values` does."""
         return self._values.requires_grad
 
     @requires_grad.setter
@@ -134,13 +142,16 @@ class RaggedTensor:
         self._values.requires_grad_(requires_grad)
 
     def requires_grad_(self, requires_grad: bool = True) -> "RaggedTensor":
+        """Sets it on `values`, and returns this tensor."""
         self._values.requires_grad_(requires_grad)
         return self
 
     def numel(self) -> int:
+        """The number of values."""
         return self._shape._total
 
     def tot_size(self, axis: int) -> int:
+        """The number of elements on `axis`, over all its rows."""
         return self._shape.tot_size(axis)
 
     def to(
@@ -153,9 +164,11 @@ class RaggedTensor:
         return RaggedTensor._of(self._shape.to(target)._splits, self._values.to(target, dtype))
 
     def clone(self) -> "RaggedTensor":
+        """The same shape, with a copy of the values."""
         return self._with(self._values.clone())
 
     def tolist(self) -> list[Any]:
+        """The values, as nested lists."""
         *outer, last = self._shape._splits
         return _nested.nested(_rows.to_lists(last, self._values), outer)
 
@@ -214,15 +227,19 @@ class RaggedTensor:
         return RaggedTensor._of([*outer, splits], values)
 
     def remove_values_leq(self, cutoff: float) -> "RaggedTensor":
+        """A copy without the values up to `cutoff`. Rows that become empty stay."""
         return self._without(-math.inf, cutoff)
 
     def remove_values_eq(self, target: float) -> "RaggedTensor":
+        """A copy without the values that equal `target`. Rows that become empty stay."""
         return self._without(target, target)
 
     def sum(self, initial_value: float = 0) -> Tensor:
+        """Of each row of the last axis, plus `initial_value`. Differentiable."""
         return _differentiable.sum_rows(self._shape._splits[-1], self._values, initial_value)
 
     def logsumexp(self, initial_value: float = -math.inf) -> Tensor:
+        """Of each row of the last axis, together with `initial_value`. Differentiable."""
         if not self.dtype.is_floating_point:
             raise TypeError(f"k2.RaggedTensor.logsumexp: the values are {self.dtype}, not floats")
         return _differentiable.logsumexp_rows(self._shape._splits[-1], self._values, initial_value)
@@ -239,6 +256,7 @@ class RaggedTensor:
         return self._extreme(_rows.MAX, initial_value)
 
     def min(self, initial_value: float | None = None) -> Tensor:
+        """The least of each row of the last axis, together with `initial_value`."""
         return self._extreme(_rows.MIN, initial_value)
 
     def argmax(self, initial_value: float | None = None) -> Tensor:

@@ -39,9 +39,11 @@ class RnntDecodingConfig:
     decoder_history_len: int
     """The labels that the predictor sees: a context."""
     beam: float
+    """A state is dropped once it is this far behind the best at its frame."""
     max_states: int
     """A state is a context and a state of the graph."""
     max_contexts: int
+    """The most contexts to keep for a stream at a frame."""
 
     def _limits(self) -> tuple[int, int, float, int, int]:
         counts = []
@@ -84,7 +86,7 @@ class _Searches:
     """What k2 has in C++, under the name `streams`."""
 
     def __init__(self, streams: list[RnntDecodingStream], classes: int) -> None:
-        self.all = [stream._search for stream in streams]
+        self._all = [stream._search for stream in streams]
         self._device = streams[0].device
         self._classes = classes
 
@@ -93,12 +95,17 @@ class _Searches:
     ) -> Any:
         """The arcs, each one's arc in its graph and, given `shape`, its place in the logprobs."""
         counts = [integer("num_frames", count) for count in num_frames]
-        if len(counts) != len(self.all):
+        if len(counts) != len(self._all):
             raise ValueError(
-                f"{_NAME}: there are {len(counts)} num_frames for {len(self.all)} streams"
+                f"{_NAME}: there are {len(counts)} num_frames for {len(self._all)} streams"
             )
         arcs, (graph_arcs, frames, contexts) = made_on_host(
-            self._device, _core.k2_transducer_lattices, _NAME, self.all, counts, bool(allow_partial)
+            self._device,
+            _core.k2_transducer_lattices,
+            _NAME,
+            self._all,
+            counts,
+            bool(allow_partial),
         )
         if shape is None:
             return arcs, graph_arcs
@@ -189,7 +196,7 @@ class RnntDecodingStreams:
 
     def get_contexts(self) -> tuple[RaggedShape, Tensor]:
         """[stream][context], and each context's labels, as int32 `[contexts, history]`."""
-        columns = _core.k2_transducer_contexts(_NAME, self.streams.all, self._limits, ON_HOST)
+        columns = _core.k2_transducer_contexts(_NAME, self.streams._all, self._limits, ON_HOST)
         splits, labels = tensors_on(CPU if self.device.type == "cpu" else self.device, columns)
         contexts = labels.view(-1, self._limits[1])
         return RaggedShape._of([splits], len(contexts)), contexts
@@ -206,7 +213,7 @@ class RnntDecodingStreams:
             )
         graphs = [stream._on_host._lend() for stream in self.src_streams]
         scores = lend_on_host(logprobs.detach().float().flatten())
-        _core.k2_transducer_advance(_NAME, self.streams.all, graphs, scores, self._limits, ON_HOST)
+        _core.k2_transducer_advance(_NAME, self.streams._all, graphs, scores, self._limits, ON_HOST)
 
     def terminate_and_flush_to_streams(self) -> None:
         """Ends the chunk. The streams can then join another batch."""

@@ -70,9 +70,11 @@ class SymbolTable(Generic[Symbol]):
         return SymbolTable._of({id: symbol for symbol, id in entries})
 
     def to_str(self) -> str:
+        """A symbol and its id on each line, in the order of the ids."""
         return "".join([f"{symbol} {id}\n" for id, symbol in sorted(self._id2sym.items())])
 
     def to_file(self, filename: Path) -> None:
+        """Writes a symbol and its id on each line, whole or not at all."""
         Symbols({str(symbol): id for symbol, id in self._sym2id.items()}).write(filename)
 
     def add(self, symbol: Symbol, index: int | None = None) -> int:
@@ -107,8 +109,10 @@ class SymbolTable(Generic[Symbol]):
 
     @property
     def ids(self) -> list[int]:
+        """All of them, sorted."""
         return sorted(self._id2sym)
 
     @property
     def symbols(self) -> list[Symbol]:
+        """All of them, sorted."""
         return sorted(self._sym2id)  # type: ignore[type-var]

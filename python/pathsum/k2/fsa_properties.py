@@ -1,5 +1,19 @@
 """The bits of `Fsa.properties`. A batch has those that all of its members have."""
 
+__all__ = [
+    "ACCESSIBLE",
+    "ALL",
+    "ARC_SORTED",
+    "ARC_SORTED_AND_DETERMINISTIC",
+    "COACCESSIBLE",
+    "EPSILON_FREE",
+    "NONEMPTY",
+    "TOPSORTED",
+    "TOPSORTED_AND_ACYCLIC",
+    "VALID",
+    "to_str",
+]
+
 VALID = 0x01
 NONEMPTY = 0x02
 TOPSORTED = 0x04

@@ -2,6 +2,15 @@
 
 from .. import _core
 
+__all__ = [
+    "__build_type__",
+    "__dev_version__",
+    "__git_date__",
+    "__git_sha1__",
+    "__version__",
+    "with_cuda",
+]
+
 __version__ = "1.24.4"
 __dev_version__ = f"{__version__}+pathsum.{_core.__version__}"
 __build_type__ = "Release"

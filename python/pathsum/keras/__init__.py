@@ -1,8 +1,8 @@
 """pathsum for Keras 3, on its TensorFlow, JAX and PyTorch back ends."""
 
-from .._frameworks import require
+from .. import _frameworks
 
-require("pathsum.keras", "keras", least=(3, 0))
+_frameworks.require("pathsum.keras", "keras", least=(3, 0))
 
 from ._ctc import CTC  # noqa: E402
 

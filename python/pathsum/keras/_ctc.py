@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from .._graph_fronts.arguments import check_axes
-from .._tokens import check_version
+from .._versions import check_version
 
 _CONFIG_VERSION = 1
 
@@ -39,6 +39,7 @@ class CTC(keras.losses.Loss):  # type: ignore[misc]
         self.zero_infinity = bool(zero_infinity)
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
+        """Each utterance's loss."""
         check_axes("CTC", "y_true", y_true, "batch, labels")
         check_axes("CTC", "y_pred", y_pred, "batch, time, classes")
         labels = ops.cast(y_true, "int32")
@@ -48,6 +49,7 @@ class CTC(keras.losses.Loss):  # type: ignore[misc]
         return ops.cast(losses, self.dtype)
 
     def get_config(self) -> dict[str, Any]:
+        """What `from_config` needs, with its format's version."""
         own = {"zero_infinity": self.zero_infinity, "version": _CONFIG_VERSION}
         return {**super().get_config(), **own}
 

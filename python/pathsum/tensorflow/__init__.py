@@ -1,8 +1,8 @@
 """pathsum for TensorFlow: losses and alignment, eagerly and in `tf.function`."""
 
-from .._frameworks import require
+from .. import _frameworks
 
-require("pathsum.tensorflow", "tensorflow", least=(2, 19))
+_frameworks.require("pathsum.tensorflow", "tensorflow", least=(2, 19))
 
 from ._ctc import ctc_loss  # noqa: E402
 from ._others import MMILoss, align, graph_score  # noqa: E402

@@ -1,9 +1,11 @@
 """Sums over graphs, LF-MMI and alignment, for TensorFlow."""
 
+import functools
 from typing import Any
 
 import tensorflow as tf
 
+from .._alignment import PaddedAlignment
 from .._arguments import host_resources
 from .._fsa import Fsa
 from .._graph_fronts import alignment, sums
@@ -36,6 +38,9 @@ class MMILoss(sums.Mmi, tf.Module):  # type: ignore[misc]
 
     __module__ = "pathsum.tensorflow"
 
+    lm_scores: Any
+
+    @functools.wraps(sums.Mmi.__init__)  # for its signature
     def __init__(self, tokens: Tokens, lm: NgramLm | Fsa, **options: Any) -> None:
         tf.Module.__init__(self, name="mmi_loss")
         sums.Mmi.__init__(self, tokens, lm, **options)
@@ -68,7 +73,7 @@ def align(
     log_priors: Any = None,
     memory_limit: float | None = None,
     threads: int | None = None,
-) -> alignment.Aligned:
+) -> PaddedAlignment:
     """As `pathsum.align`, but it gives padded tensors: `path`, `durations` and `score`."""
     return alignment.align(
         FRONT,

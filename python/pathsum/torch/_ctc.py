@@ -140,6 +140,7 @@ class CTCLoss(torch.nn.CTCLoss):
         *,
         log_priors: Any = None,
     ) -> Tensor:
+        """`ctc_loss`, with this module's settings."""
         return ctc_loss(
             log_probs,
             targets,
@@ -157,6 +158,7 @@ class CTCLoss(torch.nn.CTCLoss):
         )
 
     def extra_repr(self) -> str:
+        """The settings that printing the module shows."""
         return (
             f"blank={self.blank}, reduction={self.reduction!r}, zero_infinity={self.zero_infinity}"
         )

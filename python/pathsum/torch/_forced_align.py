@@ -18,8 +18,11 @@ class TokenSpan:
     __module__ = "pathsum.torch"
 
     token: int
+    """Its id."""
     start: int
+    """Its first frame."""
     end: int
+    """The frame after its last."""
     score: float
     """The mean of its frames' scores."""
 

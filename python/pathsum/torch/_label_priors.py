@@ -96,6 +96,7 @@ class LabelPriorCTCLoss(CTCLoss):
     def forward(  # type: ignore[override]
         self, log_probs: Tensor, targets: Any, input_lengths: Any, target_lengths: Any
     ) -> Tensor:
+        """The loss with the present priors. In training, it also counts towards the next ones."""
         self._check_classes(log_probs)
         priors = self.prior_scale * self.log_priors
         loss = super().forward(log_probs, targets, input_lengths, target_lengths, log_priors=priors)
@@ -164,6 +165,7 @@ class LabelPriorCTCLoss(CTCLoss):
         self._own_totals.zero_()
 
     def extra_repr(self) -> str:
+        """The settings that printing the module shows."""
         return f"{self.num_classes}, prior_scale={self.prior_scale}, {super().extra_repr()}"
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "LabelPriorCTCLoss":

@@ -89,6 +89,7 @@ class MMILoss(torch.nn.Module):
 
     @property
     def den_scale(self) -> float:
+        """The weight of the sum over all token sequences."""
         return self._model.den_scale
 
     @outside_graphs
@@ -135,6 +136,7 @@ class MMILoss(torch.nn.Module):
         return losses if self.reduction == "none" else losses.sum()
 
     def extra_repr(self) -> str:
+        """The settings that printing the module shows."""
         return (
             f"{self._model.lm!r}, den_scale={self.den_scale}, reduction={self.reduction!r}, "
             f"zero_infinity={self.zero_infinity}, trainable={self._model.trainable}"

@@ -121,6 +121,7 @@ class RNNTLoss(torch.nn.Module):
     def forward(
         self, logits: Tensor, targets: Any, logit_lengths: Any, target_lengths: Any
     ) -> Tensor:
+        """`rnnt_loss`, with this module's settings."""
         return rnnt_loss(
             logits,
             targets,
@@ -138,4 +139,5 @@ class RNNTLoss(torch.nn.Module):
         )
 
     def extra_repr(self) -> str:
+        """The settings that printing the module shows."""
         return f"blank={self.blank}, reduction={self.reduction!r}, form={self.form!r}"
