@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "python/pathsum"
 
-# `io` reads and writes the types of `lang`, which splits sentences as `io` does. They are one layer.
+# `io` reads and writes `lang`'s types, and `lang` splits text as `io` does, so they are one layer.
 CPP_LAYERS = [["core"], ["fsa"], ["io", "lang"], ["loss"], ["align"], ["decode"]]
 PUBLIC_HEADERS = {
     "core": "array backends context error targets",
@@ -22,7 +22,7 @@ PYTHON_LAYERS = [
     "_arrays _devices _gpu_array _tensors",
     "_fsa _arc_maps _arc_rows _symbols _operation _algebra _optimize _paths "
     "_fsa_formats _k2_file _torch_file",
-    "_tokens _token_json _lexicon _ngram _builders _graphs",
+    "_tokens _token_json _token_list _lexicon _ngram _builders _graphs",
     "_ctc _graph_score _mmi _transducer _prior_defaults",
     "_align _alignment _spans",
     "_decoder _hotwords _hypothesis _lattice",

@@ -34,6 +34,16 @@ print(frameworks, maps.exists() and "libcuda" in maps.read_text())
     assert printed == "[] False\n"
 
 
+def test_importing_it_leaves_the_file_readers_for_later():
+    printed = run_python("""
+import sys, numpy
+before = set(sys.modules)
+import pathsum
+print(sorted({"gzip", "json", "pickletools", "tempfile", "zipfile"} & set(sys.modules) - before))
+""")
+    assert printed == "[]\n"
+
+
 def test_backends_says_what_was_built():
     backends = pathsum.backends()
     assert backends["reference"].usable

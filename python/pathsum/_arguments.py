@@ -2,10 +2,13 @@
 
 import numbers
 import operator
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from . import _core
+
+Path = str | bytes | os.PathLike[Any]
 
 _LARGEST_INT32 = 2**31 - 1
 _LARGEST_INT64 = 2**63 - 1
@@ -108,3 +111,15 @@ def choice(operation: str, name: str, value: Any, *choices: str) -> str:
 
 def reduction(operation: str, value: Any) -> str:
     return choice(operation, "reduction", value, "none", "mean", "sum")
+
+
+def core_path(operation: str, path: Path) -> bytes:
+    """The bindings take this as a `std::filesystem::path`."""
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        raise TypeError(
+            f"{operation}: path is a {type(path).__name__}, but must be a str, bytes or os.PathLike"
+        )
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise ValueError(f"{operation}: the path {path!r} has a NUL character")
+    return encoded

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from . import _arguments, _core
-from ._arguments import host_resources
+from ._arguments import Path, core_path, host_resources
 from ._arrays import Place, as_array, as_ids
-from ._files import Path, core_path
 from ._fsa import Fsa
 from ._hotwords import HotwordCache, HotwordsLike
 from ._hypothesis import Hypothesis, hypotheses_of

@@ -1,4 +1,4 @@
-"""Paths, as users give them and as the core takes them, and the files that Python opens itself."""
+"""Opening the files that Python reads itself, which may be gzipped, zipped or pipes."""
 
 import contextlib
 import gzip
@@ -8,9 +8,9 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import IO, Any, cast
+from typing import IO, cast
 
-Path = str | bytes | os.PathLike[Any]
+from ._arguments import Path
 
 UNPACKING_FAULTS = (
     EOFError,
@@ -26,18 +26,6 @@ ZIP_FAULTS = (*UNPACKING_FAULTS, OSError, OverflowError, RuntimeError)
 """`zipfile` also seeks to wherever a header says, and asks for passwords."""
 
 _CHUNK_BYTES = 1 << 20
-
-
-def core_path(operation: str, path: Path) -> bytes:
-    """The bindings take this as a `std::filesystem::path`."""
-    if not isinstance(path, (str, bytes, os.PathLike)):
-        raise TypeError(
-            f"{operation}: path is a {type(path).__name__}, but must be a str, bytes or os.PathLike"
-        )
-    encoded = os.fsencode(path)
-    if b"\0" in encoded:
-        raise ValueError(f"{operation}: the path {path!r} has a NUL character")
-    return encoded
 
 
 @contextlib.contextmanager

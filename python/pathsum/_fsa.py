@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from . import _arguments, _core
 from ._arc_maps import ArcMap
 from ._arc_rows import Finals, arc_rows
-from ._arguments import host_resources
+from ._arguments import Path, core_path, host_resources
 from ._arrays import as_array, is_tensor
 from ._devices import gpu_index, lent_to, resources_on
 from ._errors import warn
-from ._files import Path, core_path
 from ._fsa_formats import Table, read_options, write_options
 from ._symbols import Symbols, SymbolsLike, core_symbols
 

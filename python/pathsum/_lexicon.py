@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _core
-from ._arguments import host_resources
-from ._files import Path, core_path
+from ._arguments import Path, core_path, host_resources
 from ._symbols import Symbols
 from ._tokens import Tokens, checked_text, checked_tokens
 from ._versions import check_version

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _arguments, _core
-from ._arguments import host_resources
-from ._files import Path, core_path
+from ._arguments import Path, core_path, host_resources
 from ._fsa import Fsa
 from ._lexicon import Lexicon
 from ._symbols import SymbolsLike, core_symbols, is_text

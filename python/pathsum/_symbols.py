@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeGuard
 
 from . import _arguments, _core
-from ._files import Path, core_path
+from ._arguments import Path, core_path
 
 
 def is_text(value: object) -> TypeGuard[str]:

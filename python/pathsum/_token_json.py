@@ -2,14 +2,13 @@
 
 import json
 import math
-import numbers
 import re
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ._errors import LimitError, warn
 from ._files import UNPACKING_FAULTS, first_bytes, read_up_to, unzipped
+from ._token_list import TokenList, in_order
 
 _MOST_BYTES = 256 << 20
 _MOST_VALUES = 1 << 23
@@ -18,35 +17,6 @@ _ID = r"[0-9]{1,18}"
 _SETTINGS_FILES = ("config.json", "tokenizer_config.json", "special_tokens_map.json")
 _NAMED_SPECIALS = ("bos_token", "eos_token", "unk_token", "pad_token")
 """In the order in which a tokenizer appends those that its vocabulary lacks."""
-
-
-class TokenList(NamedTuple):
-    """The arguments of the core's `Tokens`."""
-
-    symbols: Sequence[str]
-    blank: int | None
-    separator: str | None
-    specials: Sequence[str] = ()
-    scores: Sequence[float] = ()
-
-
-def in_order(ids: Mapping[Any, Any], place: str) -> list[str]:
-    """The symbols of a mapping whose ids are columns."""
-    for symbol, id in ids.items():
-        if not isinstance(id, numbers.Integral) or isinstance(id, bool) or id < 0:
-            raise ValueError(f"{place}: {symbol!r} has {id!r:.60}, but needs an id from 0")
-    symbols = sorted(ids, key=ids.__getitem__)
-    for column, symbol in enumerate(symbols):
-        if ids[symbol] < column:
-            raise ValueError(
-                f"{place}: id {ids[symbol]} is both {symbols[column - 1]!r} and {symbol!r}"
-            )
-        if ids[symbol] > column:
-            raise ValueError(
-                f"{place}: {symbol!r} has id {ids[symbol]}, but no token has id {column}; ids are "
-                "columns, so they leave no gaps"
-            )
-    return symbols
 
 
 def read_json_tokens(name: str, blank: int | None, separator: str | None) -> TokenList | None:

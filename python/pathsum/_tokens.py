@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
 from . import _arguments, _core
-from ._arguments import host_resources
+from ._arguments import Path, core_path, host_resources
 from ._errors import PathsumWarning
-from ._files import Path, core_path
-from ._token_json import TokenList, in_order, read_json_tokens
+from ._token_list import TokenList, in_order
 from ._versions import check_version
 
 _PICKLE_VERSION = 1
@@ -93,6 +92,8 @@ class Tokens(Sequence[str]):
         characters, SentencePiece's .vocab or .model, a JSON list or mapping, or the folder of a
         Hugging Face model. `blank` and `separator` are as in the constructor.
         """
+        from ._token_json import read_json_tokens  # slow to import
+
         encoded = core_path("Tokens.read", path)
         name = os.fsdecode(encoded)
         blank, separator = _checked_options("Tokens.read", blank, separator)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from .._files import Path
+from .._arguments import Path
 from .._symbols import Symbols
 
 Symbol = TypeVar("Symbol")
