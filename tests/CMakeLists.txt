@@ -7,11 +7,19 @@ if(PATHSUM_PYTHON)
   pathsum_add_python_module(_core_emulated pathsum_emulated emulated_module.cpp)
 endif()
 
+# The library, with the headers that its users cannot see.
+add_library(pathsum_private INTERFACE)
+target_include_directories(pathsum_private INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(pathsum_private INTERFACE pathsum)
+
+add_subdirectory(fuzz/cpp)
+
 find_package(GTest REQUIRED)
 file(GLOB test_sources CONFIGURE_DEPENDS cpp/*.cpp)
 add_executable(cpp_tests ${test_sources})
 pathsum_enable_warnings(cpp_tests)
-target_link_libraries(cpp_tests PRIVATE pathsum GTest::gmock GTest::gtest_main ZLIB::ZLIB)
+target_compile_definitions(cpp_tests PRIVATE TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(cpp_tests PRIVATE fuzz_targets pathsum_private GTest::gmock GTest::gtest_main ZLIB::ZLIB)
 add_test(NAME cpp COMMAND cpp_tests)
 
 file(GLOB emulated_test_sources CONFIGURE_DEPENDS emulated_cpp/*.cpp)

@@ -27,6 +27,18 @@ struct StoredSettings {
   std::int64_t was_unit_automatic;
 };
 
+/// A constructor that refuses what the file holds knows nothing of the file, so this names it.
+template <class Make>
+auto made_from(const Container& container, Make make) {
+  try {
+    return make();
+  } catch (const ArgumentError& error) {
+    const std::string_view text = error.what();
+    const std::string_view after_operation = text.substr(text.find(": ") + 2);
+    container.fail_invalid(after_operation);
+  }
+}
+
 void store_tokens(ContainerWriter& writer, const Tokens& tokens) {
   store_symbols(writer, "tokens.symbols", tokens.symbols());
   std::vector<Label> ids{tokens.blank(), tokens.separator().value_or(-1)};
@@ -52,7 +64,7 @@ Tokens load_tokens(const Container& container, const Call& call) {
       ids[0], ids[1] == -1 ? "" : symbol(ids[1]), {}, {scores.begin(), scores.end()}};
   symbol(ids[0]);
   for (const Label id : ids.subspan(2)) options.specials.push_back(symbol(id));
-  return TokenTable::make(std::move(symbols), options, call);
+  return made_from(container, [&] { return TokenTable::make(std::move(symbols), options, call); });
 }
 
 void store_lexicon(ContainerWriter& writer, const Lexicon& lexicon) {
@@ -94,7 +106,7 @@ Lexicon load_lexicon(const Container& container, const std::optional<Tokens>& to
                        {token_ids.begin() + start, token_ids.begin() + ends[at]},
                        probabilities[at]});
   }
-  return {entries, *tokens, context};
+  return made_from(container, [&] { return Lexicon(entries, *tokens, context); });
 }
 
 void store(ContainerWriter& writer, const Decoder& decoder) {
@@ -141,13 +153,16 @@ Decoder load(const char* operation, const DecoderOptions& options, const Context
     } else if (container.has("ngram.order")) {
       parts.lm = NgramAccess::lm_of(ngram_model_in(container, task));
     }
-    auto model = std::make_shared<Model>(std::move(parts), task);
+    auto model =
+        made_from(container, [&] { return std::make_shared<Model>(std::move(parts), task); });
     if (stored.was_unit_automatic != 0) model->given_unit = LmUnit::automatic;
-    const Settings saved = Settings::defaults_for(*model).with(
-        {stored.lm_weight, stored.word_score, stored.unknown_score, stored.unknown_letter_score,
-         stored.beam, stored.lattice_beam, stored.max_active,
-         stored.is_log != 0 ? Semiring::log : Semiring::tropical},
-        call);
+    const Settings saved = made_from(container, [&] {
+      return Settings::defaults_for(*model).with(
+          {stored.lm_weight, stored.word_score, stored.unknown_score, stored.unknown_letter_score,
+           stored.beam, stored.lattice_beam, stored.max_active,
+           stored.is_log != 0 ? Semiring::log : Semiring::tropical},
+          call);
+    });
     return Access::decoder_of(std::move(model), saved.with(options, call));
   });
 }

@@ -47,7 +47,8 @@ class StateIds {
       task_.advance(4);
       return a < b;
     });
-    ids.resize(std::ranges::unique(ids).begin() - ids.begin());
+    // NOLINTNEXTLINE(modernize-use-ranges): Clang 14 cannot compile libstdc++'s subrange
+    ids.resize(std::unique(ids.begin(), ids.end()) - ids.begin());
     for_each_code([&](State& code) {
       code = next_state(std::ranges::lower_bound(ids, id_of(code)) - ids.begin(), task_);
     });

@@ -1,7 +1,6 @@
 // The dense intersection on the CPU. Threads share out the segments.
 #include <algorithm>
 #include <mutex>
-#include <ranges>
 
 #include "core/prefetch.h"
 #include "fsa/dense/dense.h"
@@ -246,7 +245,9 @@ class Search {
       survivor_starts_.push_back(survivors_.size());
       hopeful_.resize_uninitialised(std::ssize(layer(frame)));
       Token* hopeful = hopeful_.data();
-      for (const Token& token : layer(frame) | std::views::reverse) {
+      const auto tokens = layer(frame);
+      for (std::size_t index = tokens.size(); index-- > 0;) {
+        const Token& token = tokens[index];
         *hopeful = token;
         hopeful += token.reach >= least ? 1 : 0;
       }
@@ -319,7 +320,8 @@ class Search {
     const auto last = static_cast<State>(survivors_.size() - 1);
     lattice.reserve(links_.size());
     std::int64_t frame = 0;
-    for (const Link& link : links_ | std::views::reverse) {
+    for (std::int64_t index = links_.size(); index-- > 0;) {
+      const Link& link = links_[index];
       if (&survivors_[link.source] < survivors_of(frame).data()) ++frame;
       if (link.arc < 0) {
         const float lag = layers_[frame].best - survivors_[link.source].token.score;

@@ -127,7 +127,9 @@ class Step {
     std::ranges::sort(found, [](const Survivor& a, const Survivor& b) {
       return std::tie(a.key, b.score) < std::tie(b.key, a.score);
     });
-    found.erase(std::ranges::unique(found, {}, &Survivor::key).begin(), found.end());
+    const auto same_key = [](const Survivor& a, const Survivor& b) { return a.key == b.key; };
+    // NOLINTNEXTLINE(modernize-use-ranges): Clang 14 cannot compile libstdc++'s subrange
+    found.erase(std::unique(found.begin(), found.end(), same_key), found.end());
     std::ranges::sort(found, [](const Survivor& a, const Survivor& b) {
       return std::tie(b.score, a.key) < std::tie(a.score, b.key);
     });
