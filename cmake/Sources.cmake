@@ -84,8 +84,8 @@ function(pathsum_add_host_library target)
     target_compile_definitions(${target} PRIVATE PATHSUM_PORTABLE_SIMD)
   endif()
   target_compile_features(${target} PUBLIC cxx_std_20)
-  target_include_directories(${target} PUBLIC
-    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>"
-    $<INSTALL_INTERFACE:include>)
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+    PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${target} PRIVATE Threads::Threads ZLIB::ZLIB Iconv::Iconv)
 endfunction()

@@ -7,11 +7,7 @@ if(PATHSUM_PYTHON)
   pathsum_add_python_module(_core_emulated pathsum_emulated emulated_module.cpp)
 endif()
 
-# The library, with the headers that its users cannot see.
-add_library(pathsum_private INTERFACE)
-target_include_directories(pathsum_private INTERFACE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(pathsum_private INTERFACE pathsum)
-
+include_directories(${PROJECT_SOURCE_DIR}/src)  # tests may see the private headers
 add_subdirectory(fuzz/cpp)
 
 find_package(GTest REQUIRED)
@@ -19,7 +15,7 @@ file(GLOB test_sources CONFIGURE_DEPENDS cpp/*.cpp)
 add_executable(cpp_tests ${test_sources})
 pathsum_enable_warnings(cpp_tests)
 target_compile_definitions(cpp_tests PRIVATE TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(cpp_tests PRIVATE fuzz_targets pathsum_private GTest::gmock GTest::gtest_main ZLIB::ZLIB)
+target_link_libraries(cpp_tests PRIVATE fuzz_targets pathsum GTest::gmock GTest::gtest_main ZLIB::ZLIB)
 add_test(NAME cpp COMMAND cpp_tests)
 
 file(GLOB emulated_test_sources CONFIGURE_DEPENDS emulated_cpp/*.cpp)
@@ -41,7 +37,6 @@ if(PATHSUM_HAS_CUDA)
   add_executable(ctc_example_without_cuda ${PROJECT_SOURCE_DIR}/examples/cpp/ctc_example.cpp
     ${PATHSUM_NO_CUDA_SOURCES} ${objects} "$<FILTER:$<TARGET_OBJECTS:pathsum>,EXCLUDE,\\.cu\\.o$>")
   pathsum_enable_warnings(ctc_example_without_cuda)
-  target_include_directories(ctc_example_without_cuda PRIVATE
-    ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(ctc_example_without_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(ctc_example_without_cuda PRIVATE Threads::Threads ZLIB::ZLIB Iconv::Iconv)
 endif()

@@ -1,7 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
 project(pathsum_examples LANGUAGES CXX)
 
-find_package(pathsum REQUIRED)
+# Use an installed pathsum, or build it as part of this project.
+if(PATHSUM_CHECKOUT)
+  add_subdirectory(${PATHSUM_CHECKOUT} pathsum)
+else()
+  find_package(pathsum REQUIRED)
+endif()
+
 foreach(example ctc_example decode_example)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE pathsum::pathsum)

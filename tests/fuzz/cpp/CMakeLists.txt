@@ -1,7 +1,7 @@
 add_library(fuzz_targets OBJECT targets.cpp)
 pathsum_enable_warnings(fuzz_targets)
 target_include_directories(fuzz_targets INTERFACE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(fuzz_targets PRIVATE pathsum_private)
+target_link_libraries(fuzz_targets PRIVATE pathsum)
 
 # Only Clang can link it, but any compiler can check it.
 add_library(fuzz_main OBJECT main.cpp)
