@@ -108,6 +108,9 @@ class ArpaReader {
         lines_.fail("expected \"ngram ", declared_.size() + 1, "=COUNT\"",
                     declared_.empty() ? "" : " or \\1-grams:", ", but found ", in_quotes(line_));
       }
+      if (declared_.size() == kHighestOrder) {
+        lines_.fail<LimitError>("a model's order may be at most ", kHighestOrder);
+      }
       declared_.push_back(*count);
     }
     if (declared_.empty()) fail_to_find("\"ngram 1=COUNT\"");

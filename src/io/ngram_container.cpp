@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "lang/ngram_builder.h"
 
 namespace pathsum::detail {
 namespace {
@@ -77,8 +78,10 @@ NgramModel ngram_model_in(const Container& container, const Task& task) {
   if (!is_sound(histories, entries, words.table().size(), task)) {
     container.fail_invalid("the n-grams and their histories do not fit one another");
   }
-  NgramModel model(container.value<std::int32_t>("ngram.order"), std::move(words),
-                   {histories, container.owner()}, {entries, container.owner()}, task);
+  const auto order = container.value<std::int32_t>("ngram.order");
+  if (order > kHighestOrder) container.fail_invalid("the model's order is ", order);
+  NgramModel model(order, std::move(words), {histories, container.owner()},
+                   {entries, container.owner()}, task);
   if (model.order() < std::ssize(model.counts())) {
     container.fail_invalid("some n-grams are longer than the order");
   }

@@ -14,6 +14,9 @@
 
 namespace pathsum::detail {
 
+/// Far above any use. It keeps a mistaken order from making a header of gigabytes.
+inline constexpr int kHighestOrder = 1'000'000;
+
 class NgramBuilder {
  public:
   /// N-grams are numbered from 0, by length and then by word ids, once the longer ones begin.

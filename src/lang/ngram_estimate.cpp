@@ -24,8 +24,6 @@ constexpr const char* kText = "the text";
 constexpr const char* kCounts = "the counts of n-grams";
 constexpr WordId kStart = 1;
 constexpr WordId kEnd = 2;
-/// Far above any use. It keeps a mistaken order from making a header of gigabytes.
-constexpr int kHighestOrder = 1'000'000;
 /// How many places ahead a loop asks for what it will read at random.
 constexpr std::int32_t kLookAhead = 16;
 /// ARPA's way to say that `<s>` is never predicted.

@@ -22,11 +22,12 @@ NEEDED_PACKAGES = {"jax-and-tensorflow.md": ["jax", "tensorflow", "keras"]}
 
 ACCOUNTED_FOR = {
     r"pip install ": "it builds the package, as scripts/test does before these tests",
+    r"pip wheel ": "scripts/test-packages builds one, and installs it",
     r"scripts/test\b": "it is the command that runs these tests",
     r"scripts/example\b": "it sets up, and runs what tests/test_examples.py does",
     r"scripts/benchmark\b": "it takes an hour; test_benchmark_pages.py runs its own parts",
     r"python scripts/gpu_check\.py": "it needs a GPU",
-    r"cmake .*\bbuild/cpp\b": "scripts/test builds and installs the library, and the examples",
+    r"cmake .*\bbuild/cpp\b": "scripts/test-cpp builds and installs the library, and the examples",
     r"build/cpp-example/decode_example ": "tests/test_cpp_example.py runs it",
 }
 """The starts of the lines of `sh` blocks that cannot run here, and why."""
