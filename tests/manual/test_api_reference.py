@@ -32,6 +32,17 @@ def test_it_is_current(reference, pages):
     assert stale == [], "run scripts/reference"
 
 
+def test_every_public_name_has_text(pages):
+    sections = [section for sections in pages.values() for section in sections]
+    assert [section.name for section in sections if not section.text] == []
+    assert [
+        f"{section.name}: {name}"
+        for section in sections
+        for entry in section.entries
+        for name in entry.undocumented()
+    ] == []
+
+
 @pytest.mark.parametrize("front", ["pathsum", "torch", "jax", "tensorflow", "keras", "k2"])
 def test_it_has_every_name_that_importing_gives(pages, front):
     if front in ("jax", "tensorflow", "keras"):
