@@ -76,7 +76,12 @@ class LexiconFile {
   bool is_token(std::string_view field) const { return tokens_.symbols().id(field).has_value(); }
 
   std::optional<double> as_number(std::string_view field) const {
-    const std::optional<double> number = parse_real(field);
+    std::optional<double> number = parse_real(field);
+    if (!number && field.size() > 2 && field[1] == ',') {  // a spreadsheet's decimal comma
+      std::string pointed(field);
+      pointed[1] = '.';
+      number = parse_real(pointed);
+    }
     return number && std::isfinite(*number) && !is_token(field) ? number : std::nullopt;
   }
 

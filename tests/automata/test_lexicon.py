@@ -45,6 +45,10 @@ def test_a_field_that_is_a_token_is_a_phone(read):
     }
 
 
+def test_probabilities_may_have_decimal_commas(read):
+    assert read("a\t0,25\tD\nb 1,0 0,5 R") == {"a": {("D",): 0.25}, "b": {("R",): 1}}
+
+
 def test_odd_words_stay_whole(read):
     words = ["a\u00a0b", "a\x0bb\u2028", "#", "#D", "(2)", ")", "()", "f(x)", ";", "1.5", "\u3000"]
     assert list(read("".join(f"{word} D\n" for word in words))) == words
