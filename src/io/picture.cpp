@@ -49,6 +49,21 @@ Picture picture_of(const Fsa& fsa, std::int64_t member) {
   return picture;
 }
 
+// What each arc or state takes, as measured with short labels.
+constexpr std::int64_t kDotBytes = 128;
+constexpr std::int64_t kSvgBytes = 1024;
+
+void require_room(const Fsa& fsa, std::int64_t bytes_each, const Task& task) {
+  task.call().require_memory(bytes_each * (fsa.num_arcs() + fsa.num_states() + fsa.size()),
+                             [] { return "the drawing"; });
+}
+
+std::string svg_drawing(const Fsa& fsa, const DrawOptions& options, const Task& task) {
+  const std::vector<Picture> pictures = pictures_of(fsa, options, task);
+  require_room(fsa, kSvgBytes, task);
+  return svg_of(pictures, task);
+}
+
 }  // namespace
 
 std::vector<Picture> pictures_of(const Fsa& fsa, const DrawOptions& options, const Task& task) {
@@ -58,6 +73,7 @@ std::vector<Picture> pictures_of(const Fsa& fsa, const DrawOptions& options, con
                           " arcs, but max_arcs is ", options.max_arcs,
                           "; draw a part, such as the shortest paths, or raise it");
   }
+  require_room(fsa, kDotBytes, task);
   const Fsa on_host = fsa.to(Device::cpu(), task.call().context());
   std::vector<Picture> pictures;
   pictures.reserve(fsa.size());
@@ -71,6 +87,7 @@ std::vector<Picture> pictures_of(const Fsa& fsa, const DrawOptions& options, con
 }  // namespace detail
 
 using detail::Call;
+using detail::svg_drawing;
 using detail::Task;
 
 std::string Fsa::to_dot(const DrawOptions& options, const Context& context) const {
@@ -79,9 +96,8 @@ std::string Fsa::to_dot(const DrawOptions& options, const Context& context) cons
 }
 
 std::string Fsa::to_svg(const DrawOptions& options, const Context& context) const {
-  return run_task(Call("Fsa.to_svg", context), 0, [&](const Task& task) {
-    return svg_of(pictures_of(*this, options, task), task);
-  });
+  return run_task(Call("Fsa.to_svg", context), 0,
+                  [&](const Task& task) { return svg_drawing(*this, options, task); });
 }
 
 void Fsa::draw(const std::filesystem::path& path, const DrawOptions& options,
@@ -92,8 +108,8 @@ void Fsa::draw(const std::filesystem::path& path, const DrawOptions& options,
       task.fail(path.string(), " does not end in .svg, .dot or .gv; Graphviz makes other pictures ",
                 "from DOT, as in: dot -Tpdf -O drawing.dot");
     }
-    const auto pictures = pictures_of(*this, options, task);
-    const std::string drawing = suffix == ".svg" ? svg_of(pictures, task) : dot_of(pictures);
+    const std::string drawing = suffix == ".svg" ? svg_drawing(*this, options, task)
+                                                 : dot_of(pictures_of(*this, options, task));
     detail::OutputFile file(path, task);
     file.write(drawing);
     file.commit();
