@@ -61,14 +61,14 @@ def measure(
     return in_fresh_process(measure_here, prepare, arguments, summarise, repeats)
 
 
-def _status_bytes(field: str) -> int:
+def status_bytes(field: str) -> int:
     found = re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
     assert found is not None
     return 1024 * int(found[1])
 
 
 def resident_bytes() -> int:
-    return _status_bytes("VmRSS")
+    return status_bytes("VmRSS")
 
 
 def release_freed_memory() -> None:
@@ -99,7 +99,7 @@ def measure_here(
         seconds.append(time.perf_counter() - start)
         cpu_seconds.append(time.process_time() - cpu_start)
         if repeat == 0:
-            peak = _status_bytes("VmHWM")
+            peak = status_bytes("VmHWM")
             summary = summarise(result) if summarise else None
         del result
     return Measurement(
