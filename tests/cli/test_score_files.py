@@ -95,6 +95,12 @@ def test_every_form_gives_the_same_matrix(form, read):
     assert_holds(read("one.dat.gz", gzip.compress(Path("one.dat").read_bytes())), {"one": MATRIX})
 
 
+@pytest.mark.parametrize("frames", [1, 2])
+def test_a_header_tells_row_numbers_in_a_short_table(frames, read):
+    lines = FORMS["pandas"].splitlines()[: 1 + frames]
+    assert_holds(read("f", "\n".join(lines)), {"f": MATRIX[:frames]})
+
+
 def test_several_utterances_in_a_file(read):
     short = MATRIX[:2]
     padded = np.stack([MATRIX, np.pad(short, ((0, 2), (0, 0)))])

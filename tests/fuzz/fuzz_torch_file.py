@@ -2,6 +2,8 @@
 
 import gzip
 import pickle
+import random
+import re
 import zipfile
 from typing import Any
 
@@ -11,6 +13,8 @@ from python_fuzzing import INPUT, fuzz, joined, refusing_clearly, write_input, z
 from pathsum import Fsa
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+_ODD_WORDS = *range(-2, 6), 100_000, 2**31 - 2, 2**31 - 1, -(2**31)
+_ODD_VALUES = *_ODD_WORDS, 2**60, 2**64, 0.5, None, True, "", "\ud800", "words", (), (1, 1), [], {}
 _ARCS = [0, 1, 0, 0, 1, 1, 2, 0, 1, 2, -1, 0]
 _STORAGES = {
     "arcs": _ARCS,
@@ -78,6 +82,20 @@ def seeds() -> list[bytes]:
     ]
 
 
+def _with_one_value_changed(data: bytes, chance: random.Random) -> bytes | None:
+    """A small number or a string in a pickle, or a small int32 in a storage."""
+    pattern, others = chance.choice(
+        [
+            (rb"K[\0-\x40]|X.\0\0\0\w+?(?=q)", list(map(_plain, _ODD_VALUES))),
+            (rb"[\0-\x09]\0\0\0|\xff{4}", [np.int32(each).tobytes() for each in _ODD_WORDS]),
+        ]
+    )
+    if not (places := list(re.finditer(pattern, data, re.DOTALL))):
+        return None
+    place = chance.choice(places)
+    return data[: place.start()] + chance.choice(others) + data[place.end() :]
+
+
 def check(data: bytes) -> int:
     write_input(data)
     labels, acceptor = (None, "shifted", "columns")[len(data) % 3], len(data) % 64 == 0
@@ -87,4 +105,4 @@ def check(data: bytes) -> int:
 
 
 if __name__ == "__main__":
-    fuzz(check, seeds())
+    fuzz(check, seeds(), _with_one_value_changed)

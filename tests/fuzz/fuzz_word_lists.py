@@ -10,8 +10,8 @@ from pathlib import Path
 from python_fuzzing import INPUT, fuzz, refusing_clearly
 
 from pathsum import Decoder, Tokens
-from pathsum.cli._decode import _hotwords
 from pathsum.cli._file_kinds import KINDS, kind_of_file
+from pathsum.cli._hotword_file import given_hotwords
 from pathsum.k2 import SymbolTable
 
 _MODEL_FILES = {
@@ -51,6 +51,7 @@ def seeds() -> list[bytes]:
     ]
     texts = [
         "a cab :8\nabc\t-1,5\nb\n",
+        'word;boost\n"a cab";8\nabc;1,5\n',
         "<eps> 0\na 1\nb 2\n",
         "0 1 2 2 0.5\n1\n",
         "\\data\\\nngram 1=1\n",
@@ -90,7 +91,7 @@ def check(data: bytes) -> int:
     with refusing_clearly():
         assert kind_of_file(INPUT, Namespace(kind=None)) in KINDS
     with refusing_clearly():
-        hotwords = _hotwords(Namespace(hotword=[], hotwords=INPUT))
+        hotwords = given_hotwords([], INPUT)
         with refusing_clearly("hotword"):
             _DECODER.stream(hotwords)
             count += 1

@@ -124,19 +124,24 @@ def _with_one_value_changed(document: Any, chance: random.Random) -> Any:
     return root[0]
 
 
-def _mutated(data: bytes, most_bytes: int, seed: int) -> bytes:
-    """Changing a byte seldom leaves JSON valid, so half of JSON's mutations change a value."""
-    import atheris
-
-    if seed % 2 and data.startswith((b"[", b"{")):
+def _changed_json(data: bytes, chance: random.Random) -> bytes | None:
+    if data.startswith((b"[", b"{")):
         with contextlib.suppress(ValueError, RecursionError):
-            changed = _with_one_value_changed(json.loads(data), random.Random(seed))
-            return json.dumps(changed).encode()[:most_bytes]
-    return bytes(atheris.Mutate(data, most_bytes))
+            return json.dumps(_with_one_value_changed(json.loads(data), chance)).encode()
+    return None
 
 
-def fuzz(check: Callable[[bytes], object], seeds: list[bytes]) -> None:
+def fuzz(
+    check: Callable[[bytes], object],
+    seeds: list[bytes],
+    change: Callable[[bytes, random.Random], bytes | None] = _changed_json,
+) -> None:
+    """Changing bytes seldom leaves the syntax valid, so `change` makes half of the mutations."""
     import atheris
+
+    def mutated(data: bytes, most_bytes: int, seed: int) -> bytes:
+        changed = change(data, random.Random(seed)) if seed % 2 else None
+        return (changed or bytes(atheris.Mutate(data, most_bytes)))[:most_bytes]
 
     flags = [each for each in sys.argv[1:] if each.startswith("-")]
     paths = [Path(each).absolute() for each in sys.argv[1:] if each not in flags]
@@ -155,5 +160,5 @@ def fuzz(check: Callable[[bytes], object], seeds: list[bytes]) -> None:
     defaults = ["-timeout=20", "-len_control=0", f"-artifact_prefix={Path.cwd()}/"]
     os.chdir(tempfile.mkdtemp(prefix="pathsum-fuzz-"))
     arguments = [sys.argv[0], *defaults, *flags, *map(str, paths)]
-    atheris.Setup(arguments, check, custom_mutator=_mutated)
+    atheris.Setup(arguments, check, custom_mutator=mutated)
     atheris.Fuzz()

@@ -65,14 +65,10 @@ def _binary_kind(head: bytes) -> str | None:
 def _text_kind(path: str, head: bytes) -> str:
     text, form = head.decode(encoding_of(head), "replace"), form_of(head)
     if form is Form.JSON:
-        return (
-            "scores"
-            if re.match(r'\s*(\{\s*"[^"]*"\s*:\s*)?\[\s*(\[\s*)?[-\d\]]', text)
-            else "tokens"
-        )
+        return "scores" if re.match(r'\s*(\{\s*"[^"]*"\s*:\s*)?\[\s*[-\d\[\]]', text) else "tokens"
     if form is not Form.TABLE or content_suffix(path) == ".scp":
         return "scores"
-    if re.search(r"\\data\\\s+ngram ", text):
+    if re.search(r"(?i)\\data\\\s+ngram ", text):
         return "lm"
     if content_suffix(path) in (".model", ".vocab"):
         return "tokens"
