@@ -17,6 +17,7 @@ function(pathsum_add_bindings module)
   endforeach()
   get_target_property(libraries ${module} LINK_LIBRARIES)
   target_link_libraries(pathsum_bindings PRIVATE ${libraries})
+  pathsum_precompile_headers(pathsum_bindings nanobind/nanobind.h)
 endfunction()
 
 function(pathsum_add_python_module name library)

@@ -5,12 +5,15 @@ CUDA files are checked as the emulator compiles them, and vector code at one wid
 
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+_PRECOMPILED = re.compile(r" (-Xclang )?-include(-pch)? (-Xclang )?\S*cmake_pch\S*")
+"""The flags for another compiler's precompiled header, which clang-tidy cannot read."""
 
 
 def commands_to_check(build: Path) -> list[dict[str, str]]:
@@ -26,7 +29,7 @@ def commands_to_check(build: Path) -> list[dict[str, str]]:
             and "site-packages" not in file
             and (file not in commands or "-mavx2" in command["command"])
         ):
-            commands[file] = command
+            commands[file] = command | {"command": _PRECOMPILED.sub("", command["command"])}
     return list(commands.values())
 
 

@@ -46,7 +46,7 @@ function(pathsum_add_emulated_cuda_sources target)
 ]])
     target_sources(${target} PRIVATE ${wrapper})
     set_source_files_properties(${wrapper} TARGET_DIRECTORY ${target} PROPERTIES
-      COMPILE_OPTIONS "${flags}" INCLUDE_DIRECTORIES "${includes}")
+      COMPILE_OPTIONS "${flags}" INCLUDE_DIRECTORIES "${includes}" SKIP_PRECOMPILE_HEADERS ON)
   endforeach()
   target_link_libraries(${target} PUBLIC pathsum_emulator)
 endfunction()
