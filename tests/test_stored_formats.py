@@ -7,6 +7,7 @@ import json
 import math
 import pickle
 import re
+import shutil
 from collections import defaultdict
 from pathlib import Path
 
@@ -164,6 +165,24 @@ def test_the_command_still_writes_every_field_that_other_programs_read(path, tmp
             assert written == pytest.approx(stored)
 
     assert_holds(*(json.loads(each.read_text()) for each in (Path("talk.json"), path)))
+
+
+@opens("corpus_v1.journal", versioned_in=["cli/_journal.py"])
+def test_a_corpus_resumes_from_its_journal(path, tmp_path, monkeypatch, capsys):
+    """The first result can come only from the journal, since there is no one.npy."""
+    monkeypatch.chdir(tmp_path)
+    journal = Path(shutil.copy(path, "out.txt.journal"))
+    Path("tokens.txt").write_text("<blk> 0\n| 1\na 2\nc 3\nt 4\n")
+    Path("m.tsv").write_text("id\tpath\ttext\none\tone.npy\ta cat at\ntwo\ttwo.json\tact\n")
+    Path("two.json").write_text(json.dumps(favouring([0, 2, 3, 4], 5).tolist()))
+    command = ["decode", "--manifest=m.tsv", "--tokens=tokens.txt", "--beam=12", "-oout.txt"]
+    assert cli.main(command) == 0
+    assert "Word error rate: 25.00% (1 of 4: 0 substituted, 1 deleted" in capsys.readouterr().err
+    assert Path("out.txt").read_text() == "one\ta cat\ntwo\tact\n"
+
+    journal.write_text(journal.read_text().replace('_journal": 1', '_journal": 99'))
+    assert cli.main(command) == 1
+    assert "a journal of version 99" in capsys.readouterr().err
 
 
 @opens("ctc_and_rnnt_losses_v1.pickle")

@@ -244,18 +244,6 @@ def test_a_run_resumes_after_its_folder_has_moved(
     assert worked_on == []
 
 
-def test_a_journal_of_version_1_resumes(run, frames, worked_on):
-    """Its first result could not come from scores, since there are none."""
-    shutil.copy(Path(__file__).parents[1] / "data/corpus_v1.journal", "out.txt.journal")
-    Path("m.tsv").write_text("id\tpath\ttext\none\tone.npy\ta cat at\ntwo\ttwo.json\tact\n")
-    Path("two.json").write_text(json.dumps(frames("_act").tolist()))
-    command = "decode --manifest m.tsv --tokens tokens.txt --beam 12 -o out.txt"
-    assert "Word error rate: 25.00% (1 of 4: 0 substituted, 1 deleted" in run(command).err
-    assert (worked_on, Path("out.txt").read_text()) == (["two"], "one\ta cat\ntwo\tact\n")
-    edit("out.txt.journal", '"pathsum_journal": 1', '"pathsum_journal": 2')
-    assert "a journal of version 2" in run(command, 1).err
-
-
 def test_tuning_on_a_manifests_texts(run, corpus):
     lines = corpus(4)
     outcome = run(f"{DECODE} --word-score -40 --tune -o out")

@@ -115,22 +115,24 @@ Numbers paths_of(const std::vector<Alignment>& alignments) {
 
 Numbers alignment(const Context& context) {
   static const Problem problem(600, 150);
-  return paths_of(align(problem.scores(), problem.targets, problem.lengths, {}, context));
+  return paths_of(
+      align(problem.scores(), problem.targets, problem.lengths, {.from_logits = true}, context));
 }
 
 /// Threads share the frames of one utterance only if it is long.
 Numbers long_alignment(const Context& context) {
   static const Problem problem(9000, 4000);
-  return paths_of(
-      align({problem.values.data(), {1, 9000, kClasses}}, {problem.targets[0]}, {}, {}, context));
+  return paths_of(align({problem.values.data(), {1, 9000, kClasses}}, {problem.targets[0]}, {},
+                        {.from_logits = true}, context));
 }
 
 /// One decoder and one list of hotwords, for every thread and every kind of call.
 Numbers decoding(const Context& context) {
   static const Problem problem(24, 3);
   static const Decoder decoder({.tokens = letters(), .lm = word_model()},
-                               {.beam = 60, .lattice_beam = 3, .max_active = 20'000});
-  static const DecodeOptions options{.nbest = 3, .hotwords = std::vector<Hotword>{{"a cat", 2}}};
+                               {.beam = 9, .lattice_beam = 3, .max_active = 20'000});
+  static const DecodeOptions options{
+      .nbest = 3, .hotwords = std::vector<Hotword>{{"a cat", 2}}, .from_logits = true};
   const Decoder closed = decoder.with_options({.unknown_score = -INFINITY});
   Numbers found;
   const auto keep = [&](const std::vector<Hypothesis>& list) {

@@ -11,9 +11,9 @@
 
 #include "fsa/k2/properties.h"
 #include "fsa/k2/stored.h"
+#include "fsa/k2/text.h"
 #include "harness.h"
 #include "io/checksum.h"
-#include "io/k2_text.h"
 #include "io/ngram_container.h"
 #include "io/openfst_binary.h"
 #include "io/stored_fsa.h"
