@@ -1,5 +1,5 @@
 # Parsing the standard headers would take a third of the build, so a large target does it once.
-# clang-tidy runs without them, and so still notices a missing #include.
+# `scripts/test-cpp clang` builds without them, and so notices a missing #include.
 
 # Any further arguments are more headers that most of the target's files include.
 function(pathsum_precompile_headers target)

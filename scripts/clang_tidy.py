@@ -6,14 +6,15 @@ CUDA files are checked as the emulator compiles them, and vector code at one wid
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-_PRECOMPILED = re.compile(r" (-Xclang )?-include(-pch)? (-Xclang )?\S*cmake_pch\S*")
-"""The flags for another compiler's precompiled header, which clang-tidy cannot read."""
+_PRECOMPILED = re.compile(r" (?:-Xclang )?-include(?:-pch)? (?:-Xclang )?(\S*cmake_pch\.hxx)\S*")
 
 
 def commands_to_check(build: Path) -> list[dict[str, str]]:
@@ -29,8 +30,23 @@ def commands_to_check(build: Path) -> list[dict[str, str]]:
             and "site-packages" not in file
             and (file not in commands or "-mavx2" in command["command"])
         ):
-            commands[file] = command | {"command": _PRECOMPILED.sub("", command["command"])}
+            commands[file] = command
     return list(commands.values())
+
+
+def with_headers_as_a_module(command: str, folder: Path) -> str:
+    """clang-tidy cannot read the compiler's precompiled header, but it can cache a module."""
+    if (found := _PRECOMPILED.search(command)) is None or not os.path.exists(found[1]):
+        return _PRECOMPILED.sub("", command)
+    includes = Path(found[1]).read_text()
+    name = f"headers_{zlib.crc32(includes.encode())}"
+    header, module_map = folder / f"{name}.h", folder / f"{name}.modulemap"
+    if not module_map.exists():
+        header.write_text(includes)
+        module_map.write_text(f'module {name} [system] {{ header "{header.name}" export * }}')
+    flags = ["-fmodules", "-fno-implicit-module-maps", f"-fmodules-cache-path={folder}"]
+    flags += [f"-fmodule-map-file={module_map}", "-include", str(header)]
+    return f"{_PRECOMPILED.sub('', command)} {shlex.join(flags)}"
 
 
 def check(source: str, built: Path | None, folder: Path) -> bool:
@@ -62,6 +78,8 @@ def main() -> None:
     commands = commands_to_check(build)
     folder = build / "clang-tidy"
     folder.mkdir(exist_ok=True)
+    for each in commands:
+        each["command"] = with_headers_as_a_module(each["command"], folder)
     (folder / "compile_commands.json").write_text(json.dumps(commands))
     sources: dict[str, Path | None] = {each["file"]: build / each["output"] for each in commands}
     # This build leaves these out. clang-tidy borrows a neighbour's flags for them.

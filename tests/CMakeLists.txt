@@ -9,6 +9,7 @@ endif()
 
 include_directories(${PROJECT_SOURCE_DIR}/src)  # tests may see the private headers
 add_subdirectory(fuzz/cpp)
+add_compile_options(-O1)  # the tests themselves take far longer to compile than to run
 
 find_package(GTest REQUIRED)
 file(GLOB test_sources CONFIGURE_DEPENDS cpp/*.cpp)

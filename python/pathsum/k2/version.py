@@ -18,6 +18,7 @@ __build_type__ = "Release"
 __git_sha1__ = f"pathsum-{_core.__version__}"
 __git_date__ = ""
 with_cuda = _core.HAS_CUDA
+"""Whether the CUDA back end was built."""
 
 if __name__ == "__main__":
     print(f"k2's interface {__version__}, from pathsum {_core.__version__}; CUDA: {with_cuda}")
