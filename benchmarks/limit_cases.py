@@ -125,7 +125,8 @@ def counts() -> Iterator[Case]:
         shape = [LONGEST_AXIS + 1 if each == axis else 2 for each in range(3)]
         # A loss's results are allocated first, so they must not be as large as the scores.
         loss = partial(pathsum.ctc_loss, gradient=False)
-        for call, run in [("align", pathsum.align), ("ctc_loss", loss)][: 1 + bool(axis)]:
+        calls: list[tuple[str, Callable[..., Any]]] = [("align", pathsum.align), ("ctc_loss", loss)]
+        for call, run in calls[: 1 + bool(axis)]:
             step = partial(run, uniform(*shape), [[1], [1]])
             yield Case(f"`{call}`, 2³¹ - 2¹⁶ + 1 {name}", partial(partial, step), too_long)
     widest = partial(pathsum.ctc_loss, uniform(2, LONGEST_AXIS), [1], gradient=False)
@@ -193,7 +194,7 @@ def large_files() -> Iterator[Case]:
     yield Case("A line of 2²⁰ fields", partial(fields, 1 << 20), None, 128)
     yield Case("A line of 2²⁰ + 1 fields", partial(fields, 2**20 + 1), "LimitError: .*1048576 f")
 
-    small = {"memory_limit": MEMORY_LIMIT}
+    small: dict[str, Any] = {"memory_limit": MEMORY_LIMIT}
     read_fsa, read_lm = partial(Fsa.read, **small), partial(NgramLm.read, **small)
     read_lexicon = partial(Lexicon.read, tokens=LETTERS, **small)
     arpa = b"\\data\\\nngram 1=2000000000\n\\1-grams:\n"

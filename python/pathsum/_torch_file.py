@@ -156,7 +156,7 @@ def _measure_pickle(reader: _CountedReader, budget: _Budget) -> None:
                 raise ValueError(f"operation {count} fills slot {slot}")
             memo[index] = sizes[-1]
         elif name.endswith("GET"):
-            sizes.append(memo[slot])
+            sizes.append(memo[int(slot or 0)])
         elif name.startswith("TUPLE"):
             sizes[start:] = [1 + sum(taken)]
         else:

@@ -1,5 +1,9 @@
 """Hotwords as people save them."""
 
+import json
+from pathlib import Path
+
+import numpy as np
 import pytest
 
 from pathsum.cli._hotword_file import DEFAULT_BOOST, given_hotwords
@@ -27,6 +31,14 @@ def read(tmp_path):
 )
 def test_every_form_gives_the_same_hotwords(text, read):
     assert read(text) == {"New York": 8, "café": DEFAULT_BOOST, "Route 66": 2.5}
+
+
+def test_the_command_boosts_by_a_tables_second_column(pathsum_command, frames):
+    np.save("one.npy", frames("cat"))
+    Path("hot.csv").write_text("word,boost\ncat,2.5\n")
+    command = "decode one.npy --tokens tokens.txt --format jsonl"
+    plain, boosted = (pathsum_command(command + more).out for more in ("", " --hotwords hot.csv"))
+    assert json.loads(boosted)["score"] - json.loads(plain)["score"] == pytest.approx(2.5, abs=1e-4)
 
 
 @pytest.mark.parametrize("phrase", ["John 3:16", "10,000", "Paris, Texas", "#tag", "re: cats"])

@@ -1,6 +1,5 @@
 """What `pathsum decode` does to each utterance."""
 
-import re
 import time
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
@@ -11,9 +10,9 @@ from ._acoustic_model import model_folder
 from ._console import FAULTS, Console
 from ._decoder_flags import given_decoder
 from ._error_rate import error_counts
+from ._hotword_file import given_hotwords
 from ._job import Finder, Result, as_text
 from ._result_formats import result_lines
-from ._text import lines_of
 from ._transcripts import Transcript
 from ._utterances import Pending, Utterance, UtteranceReader, given_model
 
@@ -21,7 +20,6 @@ _BATCH_UTTERANCES = 32
 _BATCH_SCORES = 1 << 24
 _BATCH_SECONDS = 1.0
 """The longest that results wait for later utterances to be read."""
-_DEFAULT_BOOST = 6.0
 
 
 class Loaded(NamedTuple):
@@ -34,7 +32,10 @@ class Decoding:
 
     def __init__(self, flags: Namespace, console: Console) -> None:
         self._flags, self._console = flags, console
-        self.options = {"hotwords": _hotwords(flags), "threads": flags.threads}
+        self.options = {
+            "hotwords": given_hotwords(flags.hotword, flags.hotwords),
+            "threads": flags.threads,
+        }
         self.decoder, model = given_decoder(flags), given_model(flags)
         tokens = self.decoder.tokens
         if model is not None and flags.decoder is not None and tokens is not None:
@@ -121,18 +122,3 @@ def _compare_tokens(tokens: Tokens, flags: Namespace, console: Console) -> None:
         return  # which may be why the decoder was given a list of its own
     if tokens.symbols != theirs.symbols:
         console.warn(f"{flags.decoder} was compiled for other tokens than {flags.model}'s")
-
-
-def _hotwords(flags: Namespace) -> dict[str, float] | None:
-    entries = list(flags.hotword)
-    if flags.hotwords is not None:
-        with lines_of(flags.hotwords) as lines:
-            entries += [line for _, line in lines]
-    boosts = {}
-    for entry in entries:
-        found = re.fullmatch(r"(.*\S)(?:\s+:|\s*\t)\s*([-+]?(?:\d+[.,]?\d*|\.\d+))", entry.strip())
-        text, boost = (
-            (found[1], float(found[2].replace(",", "."))) if found else (entry, _DEFAULT_BOOST)
-        )
-        boosts[" ".join(text.split())] = boost
-    return boosts or None

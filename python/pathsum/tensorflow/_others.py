@@ -40,7 +40,7 @@ class MMILoss(sums.Mmi, tf.Module):  # type: ignore[misc]
 
     lm_scores: Any
 
-    @functools.wraps(sums.Mmi.__init__)  # for its signature
+    @functools.wraps(sums.Mmi.__init__)  # type: ignore[misc]  # for its signature
     def __init__(self, tokens: Tokens, lm: NgramLm | Fsa, **options: Any) -> None:
         tf.Module.__init__(self, name="mmi_loss")
         sums.Mmi.__init__(self, tokens, lm, **options)
