@@ -9,7 +9,7 @@ namespace {
 const pathsum::fuzz::Target* chosen = nullptr;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): libFuzzer declares it so
+// NOLINTNEXTLINE(readability-non-const-parameter,misc-const-correctness): libFuzzer declares it
 extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
   for (const auto& target : pathsum::fuzz::targets()) {
     for (const char* argument : std::span(*arguments, *count)) {
