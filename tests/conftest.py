@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 import torch
 from backends import (
@@ -16,6 +18,12 @@ import pathsum
 def pytest_make_parametrize_id(val):
     """Every process must give a test the same name, and an archive's bytes hold the time."""
     return "bytes" if isinstance(val, bytes) else None
+
+
+@pytest.fixture(autouse=True, scope="session")
+def heeding_ctrl_c():
+    """A shell's background job starts with SIGINT ignored, as would its children."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def backend_fixture(names):

@@ -78,11 +78,9 @@ def test_ctrl_c_stops_a_long_call_and_other_threads_run_meanwhile():
     scores = np.broadcast_to(np.float32(0), (2, 3_000_000, 3))  # hours of work
     targets = np.tile([1, 2], (2, 500_000))
     interrupt = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     interrupt.start()
     with pytest.raises(KeyboardInterrupt):
         pathsum.ctc_loss(scores, targets, gradient=False, threads=2)
-    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.mark.parametrize("frames", [300, 300_000])

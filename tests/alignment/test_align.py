@@ -213,8 +213,6 @@ def test_a_gpu_keeps_the_scores_and_splits_a_batch_that_does_not_fit(emulator):
 
 def test_ctrl_c_stops_it():
     scores = np.broadcast_to(uniform(1, 3), (2_000_000, 3))
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         pathsum.align(scores, np.tile([1, 2], 400_000), threads=2)
-    signal.signal(signal.SIGINT, previous)

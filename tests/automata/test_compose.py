@@ -177,8 +177,6 @@ def test_ctrl_c_stops_a_composition():
         )
 
     a, b = crowded(10_000, 1), crowded(10_001, 20)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         compose(a, b, memory_limit=1e9)
-    signal.signal(signal.SIGINT, previous)

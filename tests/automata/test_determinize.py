@@ -346,11 +346,9 @@ def test_a_huge_mask_does_not_disturb_other_paths():
 def test_ctrl_c_stops_it():
     chain = [(state, state + 1, label, 0) for state in range(1, 40) for label in (1, 2)]
     fsa = Fsa([*[(0, 0, 1, 0), (0, 0, 2, 0)] * 20_000, (0, 1, 1, 0), *chain], [40])  # hours of work
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         determinize(fsa)
-    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.mark.parametrize("length", [100, 200_000])

@@ -86,11 +86,9 @@ def slow_sum():
 def test_ctrl_c_stops_a_long_call(prepare):
     call = prepare()
     interrupt = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     interrupt.start()
     try:
         with pytest.raises(KeyboardInterrupt):
             call()
     finally:
         interrupt.cancel()
-        signal.signal(signal.SIGINT, previous)
