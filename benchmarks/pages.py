@@ -1,4 +1,4 @@
-"""Writes the kept results into docs/benchmarks.md and the README, and draws their plots.
+"""Writes the kept results into the manual and the README, and draws their plots.
 
 A page asks for figures with a comment, and they fill the lines up to `<!-- end -->`:
 
@@ -14,7 +14,7 @@ from headlines import HEADLINES, spread
 from kept_results import RESULTS, ROOT, replace_file, tables
 from plots import TIMES, as_svg, decoding_plot, ratios_plot
 
-PAGES = [ROOT / "docs/benchmarks.md", ROOT / "README.md"]
+PAGES = [ROOT / "docs/benchmarks.md", ROOT / "docs/corpora.md", ROOT / "README.md"]
 _PLACE = re.compile(r"(<!-- (headlines|results): ([^\n]*?) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 

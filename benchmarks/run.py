@@ -27,7 +27,10 @@ CPU_BENCHMARKS = [
 def machine() -> str:
     about = Path("/proc/cpuinfo").read_text()
     named = re.search(r"^model name\s*: (.*)", about, re.MULTILINE)
-    return f"{len(os.sched_getaffinity(0))} cores of {named[1] if named else platform.machine()}"
+    processor = named[1] if named else platform.machine()
+    # Virtual machines give one name to processors of several generations.
+    vectors = " with AVX-512" if " avx512f" in about else " with AVX2" if " avx2" in about else ""
+    return f"{len(os.sched_getaffinity(0))} cores of {processor}{vectors}"
 
 
 def run(script: Path, arguments: list[str], kept: Path, not_kept: Path) -> bool:

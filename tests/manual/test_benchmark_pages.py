@@ -18,7 +18,7 @@ def pages(monkeypatch):
 def test_the_pages_are_current(pages):
     for page in pages.PAGES:
         text = page.read_text("utf-8")
-        assert "<!-- headlines" in text
+        assert "<!-- end -->" in text
         assert pages.filled(text) == text, "run scripts/benchmark --pages"
 
 
