@@ -69,32 +69,34 @@ def check_agreement(path: Path, texts: list[str]) -> None:
     np.testing.assert_allclose(NgramLm.read(path).score_many(texts), theirs, rtol=1e-5)
 
 
-def compare_reading(files: dict[str, Path], texts: list[str]) -> None:
-    columns = ["ms", "KenLM", "speed-up", "peak MB", "KenLM", "resident MB", "KenLM"]
-    print_header("Reading ARPA", "file", *columns)
-    for name, path in files.items():
-        ours = measure(our_reading, path, summarise=resident_afterwards, repeats=ROUNDS)
-        cells = [f"{1e3 * ours.cpu_seconds:.0f}", "", ""]
-        cells += [f"{ours.added_bytes / 1e6:.1f}", "", f"{kept_bytes(ours) / 1e6:.1f}", ""]
-        if HAS_KENLM:
-            check_agreement(path, texts[::20])
-            peer = measure(kenlm_reading, path, summarise=resident_afterwards, repeats=ROUNDS)
-            cells[1] = f"{1e3 * peer.cpu_seconds:.0f}"
-            cells[2] = f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x"
-            cells[4] = f"{peer.added_bytes / 1e6:.1f}"
-            cells[6] = f"{kept_bytes(peer) / 1e6:.1f}"
-        print_row([name, *cells])
-
-
 def median_seconds(*steps: Step) -> list[float]:
     """The steps take turns, after a round of warm-up."""
     rounds: list[list[float]] = [[] for _ in steps]
     for _ in range(1 + ROUNDS):
         for step, seconds in zip(steps, rounds, strict=True):
-            start = time.thread_time()
+            start = time.process_time()
             step()
-            seconds.append(time.thread_time() - start)
+            seconds.append(time.process_time() - start)
     return [statistics.median(seconds[1:]) for seconds in rounds]
+
+
+def compare_reading(files: dict[str, Path], texts: list[str]) -> None:
+    columns = ["ms", "KenLM", "speed-up", "peak MB", "KenLM", "resident MB", "KenLM"]
+    print_header("Reading ARPA", "file", *columns)
+    readers = [our_reading, kenlm_reading] if HAS_KENLM else [our_reading]
+    for name, path in files.items():
+        seconds = median_seconds(*(reader(path) for reader in readers))
+        ours = measure(our_reading, path, summarise=resident_afterwards, repeats=1)
+        cells = [f"{1e3 * seconds[0]:.0f}", "", ""]
+        cells += [f"{ours.added_bytes / 1e6:.1f}", "", f"{kept_bytes(ours) / 1e6:.1f}", ""]
+        if HAS_KENLM:
+            check_agreement(path, texts[::20])
+            peer = measure(kenlm_reading, path, summarise=resident_afterwards, repeats=1)
+            cells[1] = f"{1e3 * seconds[1]:.0f}"
+            cells[2] = f"{seconds[1] / seconds[0]:.1f}x"
+            cells[4] = f"{peer.added_bytes / 1e6:.1f}"
+            cells[6] = f"{kept_bytes(peer) / 1e6:.1f}"
+        print_row([name, *cells])
 
 
 def compare_scoring(path: Path, texts: list[str]) -> None:
