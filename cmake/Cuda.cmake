@@ -65,10 +65,8 @@ function(pathsum_add_cuda_sources target)
   if(PATHSUM_TESTS)
     list(APPEND flags -lineinfo -Werror=all-warnings)
   endif()
-  if(NOT CMAKE_CUDA_COMPILER_LAUNCHER)
-    set_target_properties(${target} PROPERTIES CUDA_COMPILER_LAUNCHER
-      "sh;${PROJECT_SOURCE_DIR}/cmake/keep-log.sh")
-  endif()
+  set(launcher sh ${PROJECT_SOURCE_DIR}/cmake/keep-log.sh ${CMAKE_CUDA_COMPILER_LAUNCHER})
+  set_target_properties(${target} PROPERTIES CUDA_COMPILER_LAUNCHER "${launcher}")
   # Unfused, a path's score has the bits that the host gives it when it reads the lattice.
   set_source_files_properties(${PROJECT_SOURCE_DIR}/src/decode/cuda/launches.cu PROPERTIES
     COMPILE_OPTIONS --fmad=false)
