@@ -18,7 +18,7 @@ def pages(monkeypatch):
 def test_the_pages_are_current(pages):
     for page in pages.PAGES:
         text = page.read_text("utf-8")
-        assert "<!-- end -->" in text
+        assert ("<!-- results" if page.name == "corpora.md" else "<!-- headlines") in text
         assert pages.filled(text) == text, "run scripts/benchmark --pages"
 
 
