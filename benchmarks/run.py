@@ -17,6 +17,8 @@ from kept_results import RESULTS, ROOT, replace_file
 from markdown_tables import LEFT_OUT
 from pages import write_pages
 
+import pathsum
+
 CPU_BENCHMARKS = [
     *("ctc_cpu", "ctc_fronts", "mmi_cpu", "transducer_cpu", "align_cpu", "align_confidence"),
     *("decoding", "automata", "paths", "decoding_graph", "ngram", "fsa_files"),
@@ -29,7 +31,8 @@ def machine() -> str:
     named = re.search(r"^model name\s*: (.*)", about, re.MULTILINE)
     processor = named[1] if named else platform.machine()
     # Virtual machines give one name to processors of several generations.
-    vectors = " with AVX-512" if " avx512f" in about else " with AVX2" if " avx2" in about else ""
+    in_use = next(name for name, each in pathsum.backends().items() if each.detail == "in use")
+    vectors = {"avx2": " with AVX2", "avx512": " with AVX-512"}.get(in_use, "")
     return f"{len(os.sched_getaffinity(0))} cores of {processor}{vectors}"
 
 
